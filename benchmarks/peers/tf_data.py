@@ -1,0 +1,70 @@
+"""Peer: a parallel tf.data map into a GZIP TFRecord writer.
+
+Usage: tf_data.py SOURCE OUTPUT [--dct-scaling]
+
+Parallelism is fixed, as AUTOTUNE can settle on one core. A JPEG is decoded only inside
+its crop window, and order is not kept. With
+--dct-scaling, large JPEGs are decoded at 1/2, 1/4 or 1/8 size by shardbeam's rule.
+"""
+
+import functools
+import sys
+
+import tensorflow as tf
+from common import CORES, QUALITY, SIZE, example, labelled_files
+
+
+def centre(height, width):
+    side = tf.minimum(height, width)
+    return [(height - side) // 2, (width - side) // 2, side, side]
+
+
+def cropped_jpeg(data, dct_scaling):
+    shape = tf.image.extract_jpeg_shape(data)
+
+    def decode(ratio):
+        window = centre(shape[0] // ratio, shape[1] // ratio)
+        return tf.image.decode_and_crop_jpeg(data, window, channels=3, ratio=ratio)
+
+    if not dct_scaling:
+        return decode(1)
+    room = tf.minimum(shape[0], shape[1]) // (SIZE * 3 // 2)
+    branch = tf.reduce_sum(tf.cast(room >= [2, 4, 8], tf.int32))
+    return tf.switch_case(branch, [functools.partial(decode, r) for r in (1, 2, 4, 8)])
+
+
+def cropped_other(data):
+    image = tf.io.decode_image(data, channels=3, expand_animations=False)
+    top, left, side, _ = centre(tf.shape(image)[0], tf.shape(image)[1])
+    return image[top : top + side, left : left + side]
+
+
+def main(source, output, *flags):
+    def convert(path, label):
+        data = tf.io.read_file(path)
+        image = tf.cond(
+            tf.io.is_jpeg(data),
+            lambda: cropped_jpeg(data, "--dct-scaling" in flags),
+            lambda: cropped_other(data),
+        )
+        image = tf.image.resize(image, (SIZE, SIZE), "bicubic", antialias=True)
+        image = tf.saturate_cast(image + 0.5, tf.uint8)
+        return tf.io.encode_jpeg(image, quality=QUALITY), label
+
+    paths, labels = zip(*labelled_files(source), strict=True)
+    dataset = (
+        tf.data.Dataset.from_tensor_slices((list(paths), list(labels)))
+        .map(convert, num_parallel_calls=2 * CORES, deterministic=False)
+        .ignore_errors()
+        .batch(64)
+        .prefetch(tf.data.AUTOTUNE)
+    )
+    options = tf.io.TFRecordOptions("GZIP", compression_level=1)
+    with tf.io.TFRecordWriter(f"{output}/train.tfrecord.gz", options) as writer:
+        for batch in dataset.as_numpy_iterator():
+            for jpeg, label in zip(*batch, strict=True):
+                writer.write(example(jpeg, label))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,3 @@
+from shardbeam.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Whole jobs, and the runners that they run on."""

@@ -1,0 +1,51 @@
+"""Knows Beam's pipeline options without importing Beam, which takes a second."""
+
+import ast
+import difflib
+import functools
+import importlib.util
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from shardbeam.errors import UsageError
+
+
+@functools.cache
+def beam_flags() -> dict[str, bool]:
+    """Each flag that the installed Beam declares, and whether it takes a value."""
+    package = importlib.util.find_spec("apache_beam")
+    module = Path(str(package and package.origin)).parent / "options" / "pipeline_options.py"
+    flags = {}
+    for call in ast.walk(ast.parse(module.read_bytes())):
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "add_argument":
+            actions = [getattr(k.value, "value", None) for k in call.keywords if k.arg == "action"]
+            for name in (arg.value for arg in call.args if isinstance(arg, ast.Constant)):
+                flags[str(name)] = actions not in (["store_true"], ["store_false"])
+    return flags
+
+
+def beam_flag(name: str, ours: Iterable[str]) -> str:
+    """Beam's spelling of the option `name`, which is none of `ours`."""
+    for spelling in (f"--{name}", f"--{name.replace('-', '_')}"):
+        if spelling in beam_flags():
+            return spelling
+    close = difflib.get_close_matches(f"--{name}", [*ours, *beam_flags()], 1, cutoff=0.75)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise UsageError(f"Neither shardbeam nor Beam has the option --{name}.{hint}")
+
+
+def beam_arguments(options: Mapping[str, Any], ours: Iterable[str]) -> list[str]:
+    """Keyword arguments as Beam's command line."""
+    arguments = []
+    for name, given in options.items():
+        flag = beam_flag(name, ours)
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if not beam_flags()[flag]:
+                arguments += [flag] if value else []
+            elif value is not None:
+                arguments.append(
+                    f"{flag}={json.dumps(value) if isinstance(value, dict) else value}"
+                )
+    return arguments

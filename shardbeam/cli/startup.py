@@ -1,0 +1,28 @@
+"""Shortens the command's start. These are liberties that only a program's owner may take."""
+
+import gc
+import logging
+import sys
+
+# Beam imports these for connectors that the job does not use, and does without any that
+# are not installed.
+_OPTIONAL = (
+    "apitools", "boto3", "google.api_core", "google.auth", "google.cloud", "pyarrow", "pymongo",
+)  # fmt: skip
+
+
+def load_beam(embedded: bool) -> None:
+    """Imports Beam; for the embedded engine, as if it had been installed without its extras."""
+    hidden = [name for name in _OPTIONAL if embedded and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    logging.disable(logging.WARNING)
+    gc.disable()
+    try:
+        import shardbeam.beam_jobs.running  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+        logging.disable(logging.NOTSET)
+        gc.freeze()
+        gc.set_threshold(100_000)
+        gc.enable()

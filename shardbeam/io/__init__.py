@@ -1,0 +1,1 @@
+"""Storage and the on-disk format. Nothing here imports Beam."""

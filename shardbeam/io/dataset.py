@@ -1,0 +1,88 @@
+"""Reads a published dataset."""
+
+import io
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import simplejpeg
+from PIL import PngImagePlugin
+
+from shardbeam.errors import ShardbeamError, some
+from shardbeam.io import manifest as names
+from shardbeam.io.examples import parse_example
+from shardbeam.io.manifest import ShardInfo, SplitInfo
+from shardbeam.io.schemas import feature_names
+from shardbeam.io.storage import Location, open_store
+from shardbeam.io.store import Store
+from shardbeam.io.verify import checked_records
+from shardbeam.settings import Settings
+
+
+class Record(NamedTuple):
+    image: npt.NDArray[np.uint8]
+    """Height x width x channels."""
+    label: int
+    name: str
+    """Of the class."""
+    path: str
+
+
+class Dataset:
+    """One version of a dataset. If it is replaced while being read, reading raises."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.manifest = names.read_manifest(store)
+        self.settings = Settings(**self.manifest["settings"])
+        self.classes: list[str] = self.manifest["classes"]
+        self.splits: dict[str, SplitInfo] = self.manifest["splits"]
+        self.features = feature_names(self.settings.schema, self.settings.image_key)
+
+    def records(self, split: str = "train") -> Iterator[Record]:
+        """The split's images, in stored order."""
+        shards = self.shards(split)
+        return (self.decode(payload) for shard in shards for payload in self.payloads(shard))
+
+    def shards(self, split: str) -> list[ShardInfo]:
+        if split not in self.splits:
+            raise ShardbeamError(
+                f"{self.store.url} has no split {split!r}, only {some(self.splits, 9)}."
+            )
+        return self.splits[split]["shards"]
+
+    def check_unchanged(self) -> None:
+        """A run changes the manifest before any shard, so this vouches for shards now open."""
+        if names.read_manifest(self.store) != self.manifest:
+            raise ShardbeamError(f"{self.store.url} was updated while it was read; open it again.")
+
+    def payloads(self, shard: ShardInfo) -> Iterator[bytes]:
+        """The shard's serialized Examples."""
+        try:
+            with self.store.open(shard["path"]) as file:
+                self.check_unchanged()
+                yield from checked_records(file, shard, self.settings.compression)
+        except (FileNotFoundError, ShardbeamError) as error:
+            self.check_unchanged()
+            fault = "missing" if isinstance(error, FileNotFoundError) else f"damaged: {error}"
+            raise ShardbeamError(f"{self.store.locate(shard['path'])} is {fault}.") from None
+
+    def decode(self, payload: bytes) -> Record:
+        example = parse_example(payload)
+        facts: dict[str, Any] = {fact: example[name] for fact, name in self.features.items()}
+        data, encoding = facts["image"], self.settings.encoding
+        if encoding == "jpeg":
+            image = simplejpeg.decode_jpeg(data, "RGB" if self.settings.channels == 3 else "GRAY")
+        elif encoding == "png":
+            image = np.atleast_3d(np.array(PngImagePlugin.PngImageFile(io.BytesIO(data))))
+        else:
+            image = (
+                np.frombuffer(data, np.uint8).reshape(facts["height"], facts["width"], -1).copy()
+            )
+        return Record(image, facts["label"], facts["label_name"].decode(), facts["path"].decode())
+
+
+def open_dataset(path: Location) -> Dataset:
+    """Opens the dataset at `path`. Raises ShardbeamError if there is no whole one."""
+    return Dataset(open_store(path))

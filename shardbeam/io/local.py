@@ -1,0 +1,184 @@
+"""A folder on a local or mounted file system."""
+
+import contextlib
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from shardbeam.io.store import DANGLING, File, FolderFilter, PassedOver, Store
+
+_LOCK_WAIT_S = 30
+_READ_RETRY_WAITS_S = (0.1, 0.4, 1.6)
+_FAN_OUT_DEPTH = 2
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+def _describe(path: str, status: os.stat_result) -> File:
+    return File(path, status.st_size, str(status.st_mtime_ns))
+
+
+def _sync(path: str) -> None:
+    """Waits until a file, or where the system allows it a folder's entries, are on disk."""
+    is_folder = os.path.isdir(path)
+    with contextlib.suppress(OSError) if is_folder else contextlib.nullcontext():
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class LocalStore(Store):
+    def __init__(self, path: str) -> None:
+        self.url = os.path.realpath(os.path.expanduser(path))
+
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.url)
+
+    def partition(self, skip: FolderFilter) -> list[str]:
+        """The folders down to the fan-out depth. Those at that depth are scanned whole."""
+        parts, level = [""], [""]
+        for _ in range(_FAN_OUT_DEPTH):
+            level = [
+                path
+                for folder in level
+                for path, entry in self._entries(folder)
+                if entry.is_dir(follow_symlinks=False)
+                or (entry.is_symlink() and os.path.isdir(entry))
+                if not self._reason_to_skip(path, entry, skip)
+            ]
+            parts += level
+        return parts
+
+    def scan(self, part: str, skip: FolderFilter) -> Iterator[File | PassedOver]:
+        whole = part.count("/") + 1 == _FAN_OUT_DEPTH
+        folders = [part]
+        while folders:
+            for path, entry in self._entries(folders.pop()):
+                try:
+                    status = entry.stat()
+                except OSError as error:
+                    if error.errno not in _LEADS_NOWHERE:
+                        raise
+                    if entry.is_symlink():
+                        yield File(path, 0, DANGLING)
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    yield _describe(path, status)
+                elif not stat.S_ISDIR(status.st_mode):
+                    yield PassedOver("pipes and devices")
+                elif reason := self._reason_to_skip(path, entry, skip):
+                    yield reason
+                elif whole:
+                    folders.append(path)
+
+    def _entries(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        prefix = folder and folder + "/"
+        with contextlib.suppress(FileNotFoundError), os.scandir(self.locate(folder)) as entries:
+            for entry in entries:
+                yield prefix + entry.name, entry
+
+    def _reason_to_skip(
+        self, path: str, entry: os.DirEntry[str], skip: FolderFilter
+    ) -> PassedOver | None:
+        if entry.is_symlink():
+            target = Path(entry).resolve()
+            walked = (Path(self.url, parent).resolve() for parent in Path(path).parents)
+            if any(folder.is_relative_to(target) for folder in walked):
+                return PassedOver("link loops")
+        return skip(path)
+
+    def files(self, folder: str) -> dict[str, File]:
+        found = {}
+        for path, entry in self._entries(folder):
+            with contextlib.suppress(FileNotFoundError):
+                found[path] = _describe(path, entry.stat(follow_symlinks=False))
+        return found
+
+    def stat(self, name: str) -> File | None:
+        try:
+            return _describe(name, os.lstat(self.locate(name)))
+        except FileNotFoundError:
+            return None
+
+    def read(self, name: str, limit: int | None = None) -> bytes:
+        waits = iter(_READ_RETRY_WAITS_S)
+        while True:
+            try:
+                with open(self.locate(name), "rb", buffering=0) as file:
+                    return file.readall() if limit is None else file.read(limit)
+            except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+                raise
+            except OSError as error:  # Network file systems have passing faults.
+                if (wait := next(waits, None)) is None:
+                    error.filename = self.locate(name)
+                    raise
+                time.sleep(wait)
+
+    def open(self, name: str) -> IO[bytes]:
+        return open(self.locate(name), "rb", buffering=1 << 18)
+
+    @contextlib.contextmanager
+    def create(self, name: str) -> Iterator[IO[bytes]]:
+        path = Path(self.locate(name))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb", buffering=1 << 20) as file:
+                yield file
+                file.flush()
+                if hasattr(os, "posix_fadvise"):  # Starts the write-back that `move` waits for.
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        except BaseException as error:
+            path.unlink(missing_ok=True)
+            if isinstance(error, OSError) and error.errno and not error.filename:
+                error.filename = str(path)
+            raise
+
+    def move(self, name: str, to: str) -> None:
+        os.makedirs(os.path.dirname(self.locate(to)), exist_ok=True)
+        _sync(self.locate(name))
+        with self._lock():
+            self._replace(name, to)
+
+    def _replace(self, name: str, to: str) -> None:
+        os.replace(self.locate(name), self.locate(to))
+        _sync(os.path.dirname(self.locate(to)))
+
+    def delete(self, file: File) -> None:
+        with self._lock():
+            if self.stat(file.path) == file:
+                Path(self.locate(file.path)).unlink(missing_ok=True)
+
+    def swap(self, name: str, expected: bytes | None, data: bytes) -> bool:
+        draft = f".{name}.tmp"
+        with self._lock():
+            if self.read_if_present(name) != expected:
+                return False
+            if data == expected:
+                Path(self.locate(draft)).unlink(missing_ok=True)
+            else:
+                self.write(draft, data)
+                _sync(self.locate(draft))
+                self._replace(draft, name)
+        return True
+
+    def tidy(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            os.rmdir(self.locate(folder))
+
+    @contextlib.contextmanager
+    def _lock(self) -> Iterator[None]:
+        """Makes a check and a change one step. The system frees it if its holder dies."""
+        import filelock  # Decoder processes only read, and need not pay for this import.
+
+        path = self.locate(".shardbeam.lock")
+        with filelock.FileLock(path, timeout=_LOCK_WAIT_S):
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)

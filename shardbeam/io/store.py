@@ -1,0 +1,110 @@
+"""What shardbeam needs of a place that holds files."""
+
+import abc
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import IO, Any, NamedTuple
+
+DANGLING = "dangling link"
+"""The version of a link that leads nowhere."""
+
+
+class File(NamedTuple):
+    path: str
+    """Relative to the store, with `/` between folders."""
+    size: int
+    version: str
+    """Changes when the content does: a modification time, ETag or generation."""
+
+
+class PassedOver(NamedTuple):
+    """Something that a listing met, and that is no file to read."""
+
+    kind: str
+
+
+FolderFilter = Callable[[str], PassedOver | None]
+"""Given a folder's path, says why it is not to be entered, or None if it is."""
+
+
+class Store(abc.ABC):
+    """A folder, local or remote. Names are relative to it.
+
+    A store can be pickled. A missing file raises FileNotFoundError, and any other
+    failure, once retries are spent, OSError.
+    """
+
+    url: str
+    parallel_reads = 1
+    """How many reads to keep in flight to hide their latency."""
+
+    def locate(self, name: str) -> str:
+        return f"{self.url.rstrip('/')}/{name}" if name else self.url
+
+    @abc.abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abc.abstractmethod
+    def partition(self, skip: FolderFilter) -> list[Any]:
+        """Divides the tree into parts that can be scanned in parallel."""
+
+    @abc.abstractmethod
+    def scan(self, part: Any, skip: FolderFilter) -> Iterator[File | PassedOver]:
+        """Lists one part. A store may, but need not, leave out the folders to `skip`."""
+
+    @abc.abstractmethod
+    def files(self, folder: str) -> dict[str, File]:
+        """What `folder` holds directly, folders included, by path. It need not exist."""
+
+    @abc.abstractmethod
+    def stat(self, name: str) -> File | None: ...
+
+    @abc.abstractmethod
+    def read(self, name: str, limit: int | None = None) -> bytes:
+        """The whole file, or its first `limit` bytes."""
+
+    @abc.abstractmethod
+    def open(self, name: str) -> IO[bytes]:
+        """A seekable stream of one version of the file."""
+
+    @abc.abstractmethod
+    def create(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """A stream into a new file, which is discarded if the block raises."""
+
+    @abc.abstractmethod
+    def move(self, name: str, to: str) -> None:
+        """Replaces `to` in one step."""
+
+    @abc.abstractmethod
+    def delete(self, file: File) -> None:
+        """Deletes the file, unless it is gone or has another version by now."""
+
+    @abc.abstractmethod
+    def swap(self, name: str, expected: bytes | None, data: bytes) -> bool:
+        """Writes `data` only if the file holds `expected` (None: is absent), in one step."""
+
+    @abc.abstractmethod
+    def tidy(self, folder: str) -> None:
+        """Removes what lingers of `folder` once its files are gone."""
+
+    def read_if_present(self, name: str) -> bytes | None:
+        try:
+            return self.read(name)
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.create(name) as file:
+            file.write(data)
+
+    def sha256(self, name: str) -> str | None:
+        """The file's checksum, or None if it is missing."""
+        digest = hashlib.sha256()
+        try:
+            with self.open(name) as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        except FileNotFoundError:
+            return None
+        return digest.hexdigest()

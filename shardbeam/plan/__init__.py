@@ -1,0 +1,1 @@
+"""Deciding what to build, from the listing and the earlier dataset. No Beam here."""

@@ -1,0 +1,90 @@
+"""A conversion's inputs: what the user gave, and what earlier runs left."""
+
+import dataclasses
+import json
+import uuid
+from collections import defaultdict
+from typing import NamedTuple
+
+import xxhash
+
+from shardbeam.errors import ShardbeamError
+from shardbeam.io import manifest as names
+from shardbeam.io.commit import settled_state
+from shardbeam.io.manifest import Manifest, State
+from shardbeam.io.storage import Location, open_store
+from shardbeam.io.store import Store
+from shardbeam.pixels import ALGORITHM_VERSION
+from shardbeam.settings import Settings, flag
+from shardbeam.source.classes import read_classes
+from shardbeam.source.tree import Source, open_source
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    source: Source
+    output: Store
+    previous: Store
+    settings: Settings
+    pinned_classes: list[str] | None
+
+    def recipe_hash(self, layout: str) -> str:
+        """Records are reused only between runs for which this is equal."""
+        recipe = [self.settings.recipe, layout, self.settings.device, ALGORITHM_VERSION]
+        return xxhash.xxh3_128_hexdigest(json.dumps(recipe, sort_keys=True).encode())
+
+
+def open_job(source: Location, output: Location, settings: Settings) -> Job:
+    """Resolves the paths, and reads the `--classes` file."""
+    target = open_store(output)
+    previous = open_store(settings.previous) if settings.previous else target
+    pinned = None if settings.classes is None else read_classes(settings.classes)
+    return Job(open_source(source, (target, previous)), target, previous, settings, pinned)
+
+
+class Baseline(NamedTuple):
+    run: str
+    state: State
+    """Of OUTPUT."""
+    previous: Manifest | None
+    """The dataset that this run updates."""
+    known_classes: list[str]
+    layout: str | None
+    staged: dict[str, list[str]]
+    """The indexes of shards that were finished but not published, by fingerprint."""
+
+
+def _differences(manifest: Manifest, settings: Settings) -> list[str]:
+    was = {**manifest["settings"], "pattern": manifest["layout"]}
+    now = {**settings.recipe, "pattern": settings.pattern or manifest["layout"]}
+    if was["resize"] == was["size"] and now["resize"] == now["size"]:
+        del now["resize"]
+
+    def show(value: object) -> str:
+        return "x".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    return [f"{flag(k)} {show(was[k])}, not {show(now[k])}" for k in now if was[k] != now[k]]
+
+
+def read_baseline(job: Job) -> Baseline:
+    """Reads OUTPUT and `--previous`, and stops if the job must not go on."""
+    state = settled_state(job.output)
+    current = previous = state.manifest
+    known = current["classes"] if current else []
+    if current and (differences := _differences(current, job.settings)):
+        if not job.settings.overwrite:
+            raise ShardbeamError(
+                f"{job.output.url} was made with other settings ({'; '.join(differences)});"
+                " repeat them, or pass --overwrite to replace it."
+            )
+        previous = None
+    if job.previous.url != job.output.url:
+        previous = names.read_manifest(job.previous)
+        if known[: len(previous["classes"])] != previous["classes"]:
+            known = previous["classes"]
+    layout = job.settings.pattern or (previous["layout"] if previous else None)
+    staged = defaultdict(list)
+    for name in job.output.files(names.STAGING):
+        if names.is_staged(name) and not name.endswith(".shard"):
+            staged[name.rpartition(".")[2]].append(name)
+    return Baseline(uuid.uuid4().hex, state, previous, known, layout, dict(staged))

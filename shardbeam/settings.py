@@ -1,0 +1,232 @@
+"""Every conversion setting, declared once.
+
+The command line, the Python call, the PTransforms and the manifest all derive from
+`Settings`. This module imports nothing heavy, so that usage errors answer at once.
+"""
+
+import dataclasses
+import math
+import operator
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from shardbeam.errors import UsageError
+from shardbeam.io.schemas import SCHEMAS
+from shardbeam.source.patterns import Pattern
+
+MAX_SIDE = 16_384
+MAX_SHARDS = 99_999
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+Size = tuple[int, int]
+"""Height, width."""
+
+
+def _integer(low: int, high: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        try:
+            number = int(value) if isinstance(value, str) else operator.index(value)
+        except (TypeError, ValueError):
+            number = None
+        if number is None or not low <= number <= high:
+            raise ValueError(f"expected a whole number from {low} to {high}")
+        return number
+
+    return parse
+
+
+def parse_size(value: Any) -> Size:
+    sides = re.split("[xX\N{MULTIPLICATION SIGN}]", value) if isinstance(value, str) else value
+    sides = sides if isinstance(sides, list | tuple) else [sides]
+    if len(sides) not in (1, 2):
+        raise ValueError("expected N or HxW")
+    side = _integer(1, MAX_SIDE)
+    return side(sides[0]), side(sides[-1])
+
+
+def _share(value: Any) -> float:
+    text = str(value).strip()
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share <= 1:
+        raise ValueError("expected a share from 0 to 1, such as 0.2 or 20%")
+    return share
+
+
+def parse_splits(value: Any, amount: Callable[[Any], Any]) -> dict[str, Any]:
+    """Reads `train=A,val=B`, or the like mapping."""
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        pairs = [
+            (part.partition("=")[0].strip(), part.partition("=")[2]) for part in value.split(",")
+        ]
+    if not all(re.fullmatch(r"[^\W_][\w-]*", name) and given != "" for name, given in pairs):
+        raise ValueError("expected NAME=AMOUNT pairs, with commas between")
+    if len({name.casefold() for name, _ in pairs}) < len(pairs):
+        raise ValueError("a split is named twice")
+    return {name: amount(given) for name, given in pairs}
+
+
+def _fractions(value: Any) -> dict[str, float]:
+    shares = parse_splits(value, _share)
+    if abs(sum(shares.values()) - 1) > 1e-6:
+        raise ValueError(f"the shares add up to {sum(shares.values()):g}, not 1")
+    return dict(sorted(shares.items()))  # The order they were typed in must not move files.
+
+
+def _byte_count(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmg]i?|)b?", str(value).strip().lower())
+    count = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if count < 1000:
+        raise ValueError("expected a size with its unit, of 1KB or more, such as 100MB")
+    return count
+
+
+def _classes(value: Any) -> str | tuple[str, ...]:
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else tuple(map(str, value))
+
+
+def _name(value: Any) -> str:
+    if not (isinstance(value, str) and value and value.isprintable()):
+        raise ValueError("expected a name")
+    return value
+
+
+def switch(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError("expected true or false")
+    return str(value).lower() == "true"
+
+
+def _setting(
+    default: Any, parse: Callable[[Any], Any], metavar: str, text: str, recipe: bool = False
+) -> Any:
+    metadata = {"parse": parse, "metavar": metavar, "help": text, "recipe": recipe}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def _choice(choices: list[Any], text: str, recipe: bool = True, default: Any = ...) -> Any:
+    """A setting that is one of `choices`; the first is the default."""
+    by_text = {str(choice): choice for choice in choices}
+
+    def parse(value: Any) -> Any:
+        if str(value).lower() not in by_text:
+            raise ValueError(f"expected one of {', '.join(by_text)}")
+        return by_text[str(value).lower()]
+
+    return _setting(
+        choices[0] if default is ... else default, parse, "|".join(by_text), text, recipe
+    )
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to convert. Each value may also be given as the command line's text.
+
+    Fields marked `recipe` decide what the records are. They go into the manifest, and a
+    rerun must repeat them.
+    """
+
+    size: Size = _setting(224, parse_size, "N|HxW", "output size", recipe=True)
+    mode: str = _choice(
+        ["crop", "fit", "stretch", "keep"],
+        "crop: scale to cover, then centre-crop; fit: scale to fit inside, then centre-crop or"
+        " pad with black; stretch: ignore the aspect ratio; keep: no resizing",
+    )
+    resize: Size = _setting(
+        None, parse_size, "N|HxW",
+        "what crop covers, or fit fits, before the final crop (default: the size)", recipe=True,
+    )  # fmt: skip
+    filter: str = _choice(["bicubic", "bilinear", "lanczos", "nearest"], "resampling filter")
+    channels: int = _choice([3, 1], "RGB or grey")
+    color_profile: str = _choice(
+        ["srgb", "ignore"], "convert embedded colour profiles to sRGB, or keep the file's numbers"
+    )
+    encoding: str = _choice(["jpeg", "png", "raw"], "how pixels are stored; raw is uint8, HWC")
+    quality: int = _setting(90, _integer(1, 100), "N", "JPEG quality", recipe=True)
+    compression: str = _choice(["gzip", "none"], "of the shards (default: gzip)", default=None)
+    schema: str = _choice(list(SCHEMAS), "the names of the features")
+    image_key: str = _setting(
+        None, _name, "NAME", "the image feature's name (default: the schema's)", recipe=True
+    )
+    split: dict[str, float] | None = _setting(
+        None, _fractions, "train=0.8,val=0.2",
+        "shares, for a source without split folders (default: all is train)", recipe=True,
+    )  # fmt: skip
+    seed: int = _setting(0, _integer(0, 2**63 - 1), "N", "decides order and --split", recipe=True)
+    pattern: str | None = _setting(
+        None, lambda text: Pattern(text).text, "PATTERN",
+        "where split and label stand in a path, as in '{label}/{split}/**' (default: detected)",
+    )  # fmt: skip
+    classes: str | tuple[str, ...] | None = _setting(
+        None, _classes, "FILE", "pins class names to ids: one name a line, from 0"
+    )
+    num_shards: int | None = _setting(
+        None, _integer(1, MAX_SHARDS), "N", "shards in each split (default: by --shard-size)"
+    )
+    shard_size: int | None = _setting(
+        None, _byte_count, "SIZE", "estimated size of a shard (default: 100MB)"
+    )
+    max_rejected: float | None = _setting(
+        None, _share, "SHARE",
+        "share of unreadable images past which nothing is published (default: 0.01, or 10 files"
+        " if that is more, and never a whole class or split)",
+    )  # fmt: skip
+    max_removed: float | None = _setting(
+        None, _share, "SHARE",
+        "the same for images gone since the last run (default: 0.1, or 10 files if that is more,"
+        " and never a whole class or split)",
+    )  # fmt: skip
+    previous: str | None = _setting(
+        None, os.fspath, "DATASET",
+        "earlier dataset whose records and class ids are reused (default: OUTPUT)",
+    )  # fmt: skip
+    device: str = _choice(["cpu"], "where images are decoded and resized", recipe=False)
+    workers: int | None = _setting(
+        None, _integer(1, 1024), "N",
+        "decoder processes (default: all usable cores; on a cluster, 1 for each Beam process)",
+    )  # fmt: skip
+    overwrite: bool = _setting(False, switch, "", "replace a dataset made with other settings")
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            given = getattr(self, field.name)
+            value = field.default if given is None else given
+            try:
+                parsed = None if value is None else field.metadata["parse"](value)
+            except (AttributeError, TypeError, ValueError) as error:
+                raise UsageError(f"{flag(field.name)} cannot be {given!r}: {error}.") from None
+            object.__setattr__(self, field.name, parsed)
+        schema = SCHEMAS[self.schema]
+        implied = {"resize": self.size, "image_key": schema["image"], "compression": "gzip"}
+        for name, value in implied.items():
+            object.__setattr__(self, name, getattr(self, name) or value)
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.resize != self.size and self.mode not in ("crop", "fit"):
+            raise UsageError(f"--resize goes with --mode crop or fit, not {self.mode}.")
+        if self.mode == "crop" and any(map(operator.lt, self.resize, self.size)):
+            raise UsageError("--resize is smaller than --size; to pad, use --mode fit.")
+        if self.num_shards and self.shard_size:
+            raise UsageError("Give --num-shards or --shard-size, not both.")
+        if any(
+            key == self.image_key for role, key in SCHEMAS[self.schema].items() if role != "image"
+        ):
+            raise UsageError(f"--image-key {self.image_key} is the name of another feature.")
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide the records, as the manifest holds them."""
+        names = [field.name for field in dataclasses.fields(self) if field.metadata["recipe"]]
+        values = {name: getattr(self, name) for name in names}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}

@@ -1,0 +1,1 @@
+"""The PTransforms, and the plain functions that they wire."""

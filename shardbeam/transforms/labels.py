@@ -1,0 +1,40 @@
+"""Step 2: read each image's split and class from its path."""
+
+import dataclasses
+
+import apache_beam as beam
+from apache_beam.pvalue import AsSingleton
+
+from shardbeam.plan.job import Baseline, Job
+from shardbeam.plan.labels import label_images
+from shardbeam.source.layout import FolderSample, detect_layout
+from shardbeam.transforms.common import Batch, map_, merge
+
+
+def _sample(files: Batch) -> FolderSample:
+    return FolderSample(file.path for file in files)
+
+
+def _choose_layout(sample: FolderSample, baseline: Baseline) -> Batch:
+    return Batch([baseline.layout or detect_layout(sample.folders)])
+
+
+@dataclasses.dataclass(eq=False)
+class LabelImages(beam.PTransform):
+    """From lists of `File`s to `Labelled` batches."""
+
+    job: Job
+    baseline: beam.PCollection
+
+    def expand(self, files: beam.PCollection) -> beam.PCollection:
+        settings = self.job.settings
+        layout = (
+            files
+            | "SampleFolders" >> map_(_sample)
+            | "MergeSamples" >> merge(FolderSample)
+            | "ChooseLayout" >> map_(_choose_layout, AsSingleton(self.baseline))
+        )
+        return files | "Label" >> map_(
+            lambda batch, chosen: label_images(batch, chosen[0], settings),
+            AsSingleton(layout),
+        )

@@ -1,0 +1,48 @@
+"""Step 1: list the images, in parallel."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+
+import apache_beam as beam
+
+from shardbeam.io.store import PassedOver
+from shardbeam.source.tree import Source
+from shardbeam.transforms.common import Batch, count, flat_map, spread
+
+PASSED_OVER = "passed_over/"
+_MAX_LISTERS = 1024
+_BATCH_FILES = 10_000
+
+
+def _divide(_: bytes, source: Source) -> Iterator[Batch]:
+    parts = source.partition()
+    for first in range(min(len(parts), _MAX_LISTERS)):
+        yield Batch(parts[first::_MAX_LISTERS])
+
+
+def list_images(parts: Batch, source: Source) -> Iterator[Batch]:
+    batch = Batch()
+    passed_over: Counter[str] = Counter()
+    for part in parts:
+        for found in source.scan(part):
+            if isinstance(found, PassedOver):
+                passed_over[PASSED_OVER + found.kind] += 1
+                continue
+            batch.append(found)
+            if len(batch) == _BATCH_FILES:
+                yield batch
+                batch = Batch()
+    count(passed_over)
+    yield batch  # Even if empty, so that the planner gets to report an empty source.
+
+
+@dataclasses.dataclass(eq=False)
+class ListImages(beam.PTransform):
+    """Gives lists of `File`s."""
+
+    source: Source
+
+    def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
+        parts = root | beam.Impulse() | "Divide" >> flat_map(_divide, self.source)
+        return spread(parts, "Spread") | "List" >> flat_map(list_images, self.source)

@@ -1,0 +1,94 @@
+"""Step 3: group the paths into shards, and find out which need work."""
+
+import dataclasses
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+from apache_beam.pvalue import AsSingleton, TaggedOutput
+
+from shardbeam.monitor import Monitor
+from shardbeam.plan.job import Job
+from shardbeam.plan.labels import Census, Labelled
+from shardbeam.plan.limits import check_removed, count_removed
+from shardbeam.plan.reuse import compare_shard
+from shardbeam.plan.shards import Plan, assign_shards, make_plan
+from shardbeam.transforms.common import count, flat_map, map_, merge
+
+
+class Approved(NamedTuple):
+    """A plan that has passed `--max-removed`."""
+
+    plan: Plan
+    removed: int
+
+
+def _key(split: str, number: int) -> str:
+    return f"{split}/{number}"
+
+
+def _every_shard(plan: Plan) -> Iterator[tuple[str, bytes]]:
+    """So that a shard to which no image falls is written too."""
+    return ((_key(*key), pickle.dumps([])) for key in plan.shard_keys())
+
+
+def _assign(batch: Labelled, plan: Plan, seed: int) -> Iterator[tuple[str, bytes]]:
+    for key, entries in assign_shards(batch, plan, seed).items():
+        yield _key(*key), pickle.dumps(entries)
+
+
+def _compare(group: tuple[str, Iterable[bytes]], job: Job, plan: Plan) -> Iterator[Any]:
+    split, _, number = group[0].rpartition("/")
+    entries = [entry for part in group[1] for entry in pickle.loads(part)]
+    shard, changes = compare_shard((split, int(number)), entries, job, plan)
+    yield shard
+    yield TaggedOutput("changes", changes)
+
+
+def _approve(changes: Counter[str], job: Job, plan: Plan, monitor: Monitor) -> Approved:
+    changes = changes.copy()
+    changes.update(
+        images_found=plan.found, removed=count_removed(plan, changes) - changes["removed"]
+    )
+    check_removed(job, plan, changes["removed"])
+    count(changes)
+    monitor.plan, monitor.changes = plan, changes
+    return Approved(plan, changes["removed"])
+
+
+@dataclasses.dataclass(eq=False)
+class PlanShards(beam.PTransform):
+    """From `Labelled` batches to a `Task` or `Built` for each shard, and one `Approved`."""
+
+    job: Job
+    baseline: beam.PCollection
+    monitor: Monitor = dataclasses.field(default_factory=Monitor)
+
+    def expand(self, images: beam.PCollection) -> Any:
+        plan = (
+            images
+            | "Count" >> map_(Census.of)
+            | "MergeCounts" >> merge(Census)
+            | "Plan" >> map_(make_plan, AsSingleton(self.baseline), self.job)
+        )
+        keyed = (
+            plan | "EveryShard" >> flat_map(_every_shard),
+            images | "Assign" >> flat_map(_assign, AsSingleton(plan), self.job.settings.seed),
+        )
+        compared = (
+            keyed
+            | beam.Flatten().with_output_types(tuple[str, bytes])
+            | "ShufflePaths" >> beam.GroupByKey()
+            | "Compare"
+            >> flat_map(_compare, self.job, AsSingleton(plan)).with_outputs(
+                "changes", main="shards"
+            )
+        )
+        approved = (
+            compared.changes
+            | "MergeChanges" >> merge(Counter)
+            | "Approve" >> map_(_approve, self.job, AsSingleton(plan), self.monitor)
+        )
+        return compared.shards, approved

@@ -1,0 +1,1 @@
+"""The decoder processes, and the pool that supervises them. No Beam here."""

@@ -1,0 +1,50 @@
+"""From a picture to its packed record and its row in the index."""
+
+import xxhash
+
+from shardbeam.io.examples import serialize_example
+from shardbeam.io.index import Row
+from shardbeam.io.schemas import feature_names
+from shardbeam.io.tfrecord import pack_record
+from shardbeam.pixels.cpu import Picture
+from shardbeam.pixels.encode import channel_sums, encode_pixels
+from shardbeam.settings import Settings
+from shardbeam.source.names import as_text
+from shardbeam.workers.messages import Converted, Entry
+
+
+def make_record(entry: Entry, data: bytes, picture: Picture, settings: Settings) -> Converted:
+    height, width, _ = picture.pixels.shape
+    facts: dict[str, bytes | int] = {
+        "image": encode_pixels(picture.pixels, settings),
+        "label": -1 if entry.label is None else entry.label,
+        "label_name": entry.label_name.encode(),
+        "height": height,
+        "width": width,
+        "depth": settings.channels,
+        "path": as_text(entry.path).encode(),
+        "format": settings.encoding.upper().encode(),
+        "colorspace": b"RGB" if settings.channels == 3 else b"GRAY",
+    }
+    names = feature_names(settings.schema, settings.image_key)
+    example = serialize_example({name: facts[fact] for fact, name in names.items()})
+    record = pack_record(example, settings.compression)
+    sums, squares = channel_sums(picture.pixels, settings.channels)
+    row = Row(
+        path=entry.path,
+        size=len(data),
+        version=entry.version,
+        label=entry.label,
+        content_hash=xxhash.xxh3_128_hexdigest(data),
+        format=picture.format,
+        source_height=picture.source_size[0],
+        source_width=picture.source_size[1],
+        pixels=height * width,
+        sums=sums,
+        squares=squares,
+        record_hash=xxhash.xxh3_64_hexdigest(record.data),
+        length=len(record.data),
+        plain_length=record.plain_length,
+        plain_crc32=record.plain_crc32,
+    )
+    return Converted(row, record.data)
