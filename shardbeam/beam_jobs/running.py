@@ -48,9 +48,19 @@ def _plain_failures() -> Iterator[None]:
         logger.removeFilter(is_news)
 
 
+class _Options(PipelineOptions):
+    """Beam builds an argument parser for each view, and asks for hundreds of views."""
+
+    def view_as(self, kind: type) -> Any:
+        views = self.__dict__.setdefault("_views", {})
+        if kind not in views:
+            views[kind] = super().view_as(kind)
+        return views[kind]
+
+
 def make_pipeline(arguments: Sequence[str]) -> beam.Pipeline:
     """With no `--runner`, this is Beam's embedded engine, which downloads nothing."""
-    options = PipelineOptions(list(arguments))
+    options = _Options([*arguments, "--no_pipeline_type_check"])
     try:
         runner = options.view_as(StandardOptions).runner
         return beam.Pipeline(runner or FnApiRunner(), options)

@@ -90,7 +90,7 @@ class Header(NamedTuple):
     totals: Totals
 
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def serialize_row(row: Row) -> bytes:

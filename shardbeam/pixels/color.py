@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from shardbeam.errors import BadImageError
+from shardbeam.pixels.arrays import to_image
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -46,18 +47,14 @@ def flatten(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, byt
         image = _to_8_bits(image)
     if image.has_transparency_data:
         grey = image.mode in ("1", "L", "LA", "La")
-        image = _as_mode(image, "LA" if grey else "RGBA")
+        image = to_image(image, "LA" if grey else "RGBA")
         canvas = Image.new("L" if grey else "RGB", image.size, "white")
         canvas.paste(image, mask=image)
         return canvas, profile
     if image.mode == "CMYK":
         transform = profile and to_srgb(profile, "CMYK")
         return transform.apply(image) if transform else image.convert("RGB"), None
-    return _as_mode(image, "L" if image.mode in ("1", "L") else "RGB"), profile
-
-
-def _as_mode(image: Image.Image, mode: str) -> Image.Image:
-    return image if image.mode == mode else image.convert(mode)
+    return to_image(image, "L" if image.mode in ("1", "L") else "RGB"), profile
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

@@ -6,16 +6,13 @@ import io
 import re
 from collections.abc import Iterator
 
-import numpy as np
-import numpy.typing as npt
 import simplejpeg
+from isal import isal_zlib
 from PIL import Image, UnidentifiedImageError
 
 from shardbeam.errors import BadImageError, ShardbeamError
 from shardbeam.pixels import formats
-
-Pixels = npt.NDArray[np.uint8]
-"""Height x width x channels."""
+from shardbeam.pixels.arrays import Pixels
 
 _EXIF_ORIENTATION = 0x0112
 _TOO_MANY_PIXELS = f"more pixels than the limit of {formats.MAX_PIXELS:,}"
@@ -78,14 +75,14 @@ def orientation_of(image: Image.Image) -> int:
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
-def decode_jpeg(data: bytes, image: Image.Image, reduction: int) -> Pixels | Image.Image:
-    """Decodes at 1/`reduction` of the size, rounded up.
+def decode_jpeg(data: bytes, image: Image.Image, reduction: int) -> Pixels | None:
+    """Decodes at 1/`reduction` of the size, rounded up: into pixels, or else into `image`.
 
     simplejpeg goes first, since it reports the damage that Pillow paints over. Pillow takes
     CMYK, and files at whose harmless oddities simplejpeg stops.
     """
     height, width = -(-image.height // reduction), -(-image.width // reduction)
-    space = {"L": "GRAY", "RGB": "RGB"}.get(image.mode, "CMYK")
+    space = {"L": "GRAY", "RGB": "RGBX"}.get(image.mode, "CMYK")
     try:
         least = {"min_height": height, "min_width": width} if reduction > 1 else {}
         pixels: Pixels = simplejpeg.decode_jpeg(data, space, **least)
@@ -96,13 +93,26 @@ def decode_jpeg(data: bytes, image: Image.Image, reduction: int) -> Pixels | Ima
             raise
     image.draft(None, (image.width // reduction, image.height // reduction))
     image.load()
-    return image
+    return None
+
+
+def _check_png_chunks(data: bytes) -> None:
+    """Pillow does not check the CRCs of the pixel data, and so can load a wrong picture."""
+    view, at = memoryview(data), 8
+    while at + 8 <= len(data) and (kind := data[at + 4 : at + 8]) != b"IEND":
+        end = at + 8 + int.from_bytes(view[at : at + 4])
+        if end + 4 > len(data):
+            raise ValueError("it is truncated")
+        crc = int.from_bytes(view[end : end + 4])
+        if kind == b"IDAT" and isal_zlib.crc32(view[at + 4 : end]) != crc:
+            raise ValueError("the pixel data fails its CRC")
+        at = end + 4
 
 
 def decode_other(data: bytes, image: Image.Image) -> None:
     """Decodes the first frame of `image`, in place."""
     if image.format == "PNG":
-        Image.open(io.BytesIO(data), formats=["PNG"]).verify()  # Loading skips the checksums.
+        _check_png_chunks(data)
         key, bits, colour_type = image.info.get("transparency"), data[24], data[25]
         # Pillow scales samples to 8 bits, but leaves the colour key as the file has it.
         if key is not None and (bits, colour_type) == (16, 2):

@@ -27,6 +27,11 @@ class Axis(NamedTuple):
     stop: float
     length: int
 
+    @property
+    def is_whole(self) -> bool:
+        """True if whole pixels are copied, with no resampling."""
+        return self.stop - self.start == self.length and self.start % 1 == 0
+
 
 class Geometry(NamedTuple):
     """Resample the stored picture by `rows` and `columns`, turn it upright, then pad."""

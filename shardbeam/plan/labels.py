@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from shardbeam.batch import Batch
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.store import File
 from shardbeam.settings import Settings
@@ -16,7 +17,7 @@ class Labelled(NamedTuple):
     """A batch of images. Batches spare Beam's coders a call for each image."""
 
     layout: str
-    groups: dict[tuple[str | None, str | None], list[File]]
+    groups: dict[tuple[str | None, str | None], Batch[File]]
     """By split and class name. The split is None for paths that do not fit the layout."""
 
 
@@ -30,13 +31,13 @@ def label_images(files: list[File], layout: str, settings: Settings) -> Labelled
             f"--split is for a source without splits, and this one has them ({layout}); drop"
             " --split, or name one split's folder as SOURCE."
         )
-    groups: dict[tuple[str | None, str | None], list[File]] = {}
+    groups: dict[tuple[str | None, str | None], Batch[File]] = defaultdict(Batch)
     for file in files:
         split = label = None
         if found := pattern.match(file.path):
             split, label = found[0] and canonical(found[0]), found[1] and canonical(found[1])
             split = split or (draw_split(file.path, shares, settings.seed) if shares else "train")
-        groups.setdefault((split, label), []).append(file)
+        groups[split, label].append(file)
     return Labelled(layout, groups)
 
 

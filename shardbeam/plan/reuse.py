@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import xxhash
 
+from shardbeam.batch import Batch
 from shardbeam.io import manifest as names
 from shardbeam.io.commit import Artifact
 from shardbeam.io.index import Header, Row, read_index
@@ -59,7 +60,8 @@ class Fingerprint:
         self._hash = xxhash.xxh3_128(f"{plan.recipe} {plan.shard_name(key)}".encode())
 
     def add(self, image: Entry | Row) -> None:
-        self._hash.update(ascii(_identity(image)).encode())
+        text = f"{image.path}\0{image.size}\0{image.version}\0{image.label}\0"
+        self._hash.update(text.encode(errors="surrogatepass"))
 
     def __str__(self) -> str:
         return self._hash.hexdigest()
@@ -162,4 +164,4 @@ def compare_shard(
         if built := _find_built(job.output, key, name, fingerprint, staged_index):
             return built, changes + Counter(resumed_shards=1)
     changes.update(shards_to_write=1, images_to_write=len(entries), bytes_to_write=size)
-    return Task(key, entries, fresh), changes
+    return Task(key, Batch(entries), fresh), changes

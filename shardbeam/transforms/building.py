@@ -13,7 +13,7 @@ from apache_beam.pvalue import AsSingleton
 
 from shardbeam.io import manifest as names
 from shardbeam.io.commit import Artifact
-from shardbeam.io.index import Header, Totals, serialize_index, serialize_row
+from shardbeam.io.index import Header, Row, Totals, serialize_index, serialize_row
 from shardbeam.io.store import Store
 from shardbeam.io.tfrecord import Packed, ShardWriter
 from shardbeam.monitor import Monitor
@@ -96,7 +96,7 @@ def stage_shard(
             monitor.count_image()
             if record:
                 offset = writer.add(Packed(record, row.plain_length, row.plain_crc32))
-                row = row._replace(offset=offset)
+                row = Row(*row[:-1], offset)
             fingerprint.add(row)
             totals.add(row)
             rows += serialize_row(row)

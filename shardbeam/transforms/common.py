@@ -46,10 +46,6 @@ class _CallFn(beam.DoFn):
         yield from result if self._many else [result]
 
 
-class Batch(list[Any]):
-    """A list that Beam pickles whole: faster than item by item, and safe for any file name."""
-
-
 class _MergeFn(beam.CombineFn):
     def __init__(self, empty: Callable[[], Any]) -> None:
         self._empty = empty

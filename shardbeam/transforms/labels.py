@@ -1,22 +1,25 @@
 """Step 2: read each image's split and class from its path."""
 
 import dataclasses
+import os
 
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
+from shardbeam.batch import Batch
+from shardbeam.io.store import File
 from shardbeam.plan.job import Baseline, Job
 from shardbeam.plan.labels import label_images
 from shardbeam.source.layout import FolderSample, detect_layout
-from shardbeam.transforms.common import Batch, map_, merge
+from shardbeam.transforms.common import map_, merge
 
 
-def _sample(files: Batch) -> FolderSample:
+def _sample(files: Batch[File]) -> FolderSample:
     return FolderSample(file.path for file in files)
 
 
-def _choose_layout(sample: FolderSample, baseline: Baseline) -> Batch:
-    return Batch([baseline.layout or detect_layout(sample.folders)])
+def _choose_layout(sample: FolderSample, baseline: Baseline) -> bytes:
+    return os.fsencode(baseline.layout or detect_layout(sample.folders))
 
 
 @dataclasses.dataclass(eq=False)
@@ -35,6 +38,6 @@ class LabelImages(beam.PTransform):
             | "ChooseLayout" >> map_(_choose_layout, AsSingleton(self.baseline))
         )
         return files | "Label" >> map_(
-            lambda batch, chosen: label_images(batch, chosen[0], settings),
+            lambda batch, chosen: label_images(batch, os.fsdecode(chosen), settings),
             AsSingleton(layout),
         )

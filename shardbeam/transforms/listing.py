@@ -1,30 +1,32 @@
 """Step 1: list the images, in parallel."""
 
 import dataclasses
+import pickle
 from collections import Counter
 from collections.abc import Iterator
 
 import apache_beam as beam
 
-from shardbeam.io.store import PassedOver
+from shardbeam.batch import Batch
+from shardbeam.io.store import File, PassedOver
 from shardbeam.source.tree import Source
-from shardbeam.transforms.common import Batch, count, flat_map, spread
+from shardbeam.transforms.common import count, flat_map, spread
 
 PASSED_OVER = "passed_over/"
 _MAX_LISTERS = 1024
 _BATCH_FILES = 10_000
 
 
-def _divide(_: bytes, source: Source) -> Iterator[Batch]:
+def _divide(_: bytes, source: Source) -> Iterator[bytes]:
     parts = source.partition()
     for first in range(min(len(parts), _MAX_LISTERS)):
-        yield Batch(parts[first::_MAX_LISTERS])
+        yield pickle.dumps(parts[first::_MAX_LISTERS])
 
 
-def list_images(parts: Batch, source: Source) -> Iterator[Batch]:
-    batch = Batch()
+def _list(parts: bytes, source: Source) -> Iterator[Batch[File]]:
+    batch: Batch[File] = Batch()
     passed_over: Counter[str] = Counter()
-    for part in parts:
+    for part in pickle.loads(parts):
         for found in source.scan(part):
             if isinstance(found, PassedOver):
                 passed_over[PASSED_OVER + found.kind] += 1
@@ -45,4 +47,4 @@ class ListImages(beam.PTransform):
 
     def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
         parts = root | beam.Impulse() | "Divide" >> flat_map(_divide, self.source)
-        return spread(parts, "Spread") | "List" >> flat_map(list_images, self.source)
+        return spread(parts, "Spread") | "List" >> flat_map(_list, self.source)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
+from shardbeam.batch import Batch
 from shardbeam.monitor import Monitor
 from shardbeam.plan.job import Job
 from shardbeam.plan.labels import Census, Labelled
@@ -36,7 +37,7 @@ def _every_shard(plan: Plan) -> Iterator[tuple[str, bytes]]:
 
 def _assign(batch: Labelled, plan: Plan, seed: int) -> Iterator[tuple[str, bytes]]:
     for key, entries in assign_shards(batch, plan, seed).items():
-        yield _key(*key), pickle.dumps(entries)
+        yield _key(*key), pickle.dumps(Batch(entries))
 
 
 def _compare(group: tuple[str, Iterable[bytes]], job: Job, plan: Plan) -> Iterator[Any]:

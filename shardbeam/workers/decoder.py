@@ -9,7 +9,6 @@ import threading
 import time
 import traceback
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -17,11 +16,11 @@ from typing import Any
 
 from PIL import Image
 
-from shardbeam.errors import BadImageError, ShardbeamError
+from shardbeam.errors import ShardbeamError
 from shardbeam.pixels import cpu, formats
 from shardbeam.source.names import as_text
 from shardbeam.workers.messages import Reply, Request
-from shardbeam.workers.records import make_record
+from shardbeam.workers.records import make_records
 
 _REPLY_BYTES = 16 << 20
 _Fetch = Callable[[], bytes]
@@ -34,38 +33,38 @@ def _take_turn() -> AbstractContextManager[Any]:
     return filelock.FileLock(sys.argv[1])
 
 
+def _fetch(fetch: _Fetch) -> bytes | None:
+    try:
+        return fetch()
+    except FileNotFoundError:
+        return None
+
+
 def _answer(request: Request, fetches: list[_Fetch]) -> Reply:
-    reply = Reply([], defaultdict(float))
-    clock, size = time.perf_counter(), 0
+    """Goes stage by stage, and answers for only the first entries if their pixels are many."""
+    store, settings, entries = request
+    start = time.perf_counter()
+    files = list(map(_fetch, fetches))
+    fetched = time.perf_counter()
 
-    def lap(stage: str) -> None:
-        nonlocal clock
-        start, clock = clock, time.perf_counter()
-        reply.seconds[stage] += clock - start
+    rendered = cpu.render_all([data or b"" for data in files], settings, _take_turn)
+    pictures: list[cpu.Picture | str] = []
+    size = 0
+    try:
+        for picture in rendered:
+            pictures.append(picture)
+            size += 0 if isinstance(picture, str) else picture.pixels.nbytes
+            if size > _REPLY_BYTES:
+                break
+    except (ShardbeamError, MemoryError) as error:
+        cause = str(error) if isinstance(error, ShardbeamError) else "Out of memory."
+        where = as_text(store.locate(entries[len(pictures)].path))
+        raise ShardbeamError(f"Cannot convert {where}. {cause}") from None
+    decoded = time.perf_counter()
 
-    for entry, fetch in zip(request.entries, fetches, strict=True):
-        try:
-            data = fetch()
-        except FileNotFoundError:
-            reply.results.append(None)
-            continue
-        lap("fetch")
-        try:
-            picture = cpu.render(data, request.settings, _take_turn)
-            lap("decode")
-            result = make_record(entry, data, picture, request.settings)
-            lap("encode")
-        except BadImageError as error:
-            result = entry.rejected(str(error))
-        except (ShardbeamError, MemoryError) as error:
-            cause = str(error) if isinstance(error, ShardbeamError) else "Out of memory."
-            where = as_text(request.store.locate(entry.path))
-            raise ShardbeamError(f"Cannot convert {where}. {cause}") from None
-        reply.results.append(result)
-        size += len(result.record)
-        if size > _REPLY_BYTES:
-            break
-    return reply
+    results = make_records(entries, files, pictures, settings)
+    seconds = fetched - start, decoded - fetched, time.perf_counter() - decoded
+    return Reply(results, dict(zip(("fetch", "decode", "encode"), seconds, strict=True)))
 
 
 def _listen(inbox: "queue.SimpleQueue[tuple[Request, list[_Fetch]]]") -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from shardbeam.batch import Batch
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.store import Store
 from shardbeam.settings import Settings
@@ -70,7 +71,7 @@ class Pool:
         """
 
         def submit(chunk: list[Entry], deaths: int = 0) -> _Job:
-            job = _Job(Request(store, settings, chunk), Future(), deaths)
+            job = _Job(Request(store, settings, Batch(chunk)), Future(), deaths)
             with self._guard:
                 if self._closed:
                     raise _stopped()

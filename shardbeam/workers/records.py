@@ -1,22 +1,26 @@
 """From a picture to its packed record and its row in the index."""
 
+from collections.abc import Sequence
+
 import xxhash
 
 from shardbeam.io.examples import serialize_example
 from shardbeam.io.index import Row
 from shardbeam.io.schemas import feature_names
 from shardbeam.io.tfrecord import pack_record
-from shardbeam.pixels.cpu import Picture
+from shardbeam.pixels.cpu import Picture, or_reason
 from shardbeam.pixels.encode import channel_sums, encode_pixels
 from shardbeam.settings import Settings
 from shardbeam.source.names import as_text
 from shardbeam.workers.messages import Converted, Entry
 
 
-def make_record(entry: Entry, data: bytes, picture: Picture, settings: Settings) -> Converted:
+def _record(
+    entry: Entry, data: bytes, picture: Picture, image: bytes, settings: Settings
+) -> Converted:
     height, width, _ = picture.pixels.shape
     facts: dict[str, bytes | int] = {
-        "image": encode_pixels(picture.pixels, settings),
+        "image": image,
         "label": -1 if entry.label is None else entry.label,
         "label_name": entry.label_name.encode(),
         "height": height,
@@ -48,3 +52,24 @@ def make_record(entry: Entry, data: bytes, picture: Picture, settings: Settings)
         plain_crc32=record.plain_crc32,
     )
     return Converted(row, record.data)
+
+
+def make_records(
+    entries: Sequence[Entry],
+    files: Sequence[bytes | None],
+    pictures: Sequence[Picture | str],
+    settings: Settings,
+) -> list[Converted | None]:
+    """A result for each picture, or reason to reject; None where the file was gone."""
+    images = [
+        p if isinstance(p, str) else or_reason(encode_pixels, p.pixels, settings) for p in pictures
+    ]
+    results: list[Converted | None] = []
+    for entry, data, picture, image in zip(entries, files, pictures, images, strict=False):
+        if data is None:
+            results.append(None)
+        elif isinstance(picture, str) or isinstance(image, str):
+            results.append(entry.rejected(str(image)))
+        else:
+            results.append(_record(entry, data, picture, image, settings))
+    return results

@@ -1,0 +1,37 @@
+"""Pixels in memory, and their passage between NumPy and Pillow."""
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+Pixels = npt.NDArray[np.uint8]
+"""Height x width x 1 for grey, or x 4 for RGB and an unused byte.
+
+That is Pillow's own layout and the fastest for SIMD code, so no step needs a copy.
+"""
+
+
+def to_pixels(image: Pixels | Image.Image) -> Pixels:
+    if not isinstance(image, Image.Image):
+        return image
+    data = image.tobytes("raw", "L" if image.mode == "L" else "RGBX")
+    return np.frombuffer(data, np.uint8).reshape(image.height, image.width, -1)
+
+
+def view_as_image(pixels: Pixels, mode: str = "RGBX") -> Image.Image:
+    """An image on the same memory. `mode` is for colour, and must have four bands."""
+    height, width, depth = pixels.shape
+    mode = "L" if depth == 1 else mode
+    return Image.frombuffer(mode, (width, height), np.ascontiguousarray(pixels), "raw", mode, 0, 1)
+
+
+def to_image(image: Pixels | Image.Image, mode: str | None = None) -> Image.Image:
+    """`image` in `mode`, which by default is L or RGB, whichever it is."""
+    image = image if isinstance(image, Image.Image) else view_as_image(image)
+    mode = mode or ("L" if image.mode == "L" else "RGB")
+    return image if image.mode == mode else image.convert(mode)
+
+
+def to_stored(pixels: Pixels, channels: int) -> npt.NDArray[np.uint8]:
+    """Height x width x `channels`, as users get it."""
+    return np.atleast_3d(np.asarray(to_image(pixels, "RGB" if channels == 3 else "L")))
