@@ -18,10 +18,12 @@ from shardbeam.transforms.common import METRICS_NAMESPACE
 _REMOTE_CAUSE = re.compile(r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running")
 
 
-def _cause(error: BaseException) -> ShardbeamError | None:
+def _cause(error: BaseException) -> BaseException | None:
     """Our error, from under the ones that Beam wraps it in or out of a runner's message."""
     link: BaseException | None = error
     while link:
+        if isinstance(link, KeyboardInterrupt):
+            return link
         if isinstance(link, ShardbeamError) and "[while running" not in str(link):
             return link
         if isinstance(link, OSError) and "[while running" not in str(link):
@@ -60,10 +62,10 @@ class _Options(PipelineOptions):
 
 def make_pipeline(arguments: Sequence[str]) -> beam.Pipeline:
     """With no `--runner`, this is Beam's embedded engine, which downloads nothing."""
-    options = _Options([*arguments, "--no_pipeline_type_check"])
     try:
-        runner = options.view_as(StandardOptions).runner
-        return beam.Pipeline(runner or FnApiRunner(), options)
+        if PipelineOptions(list(arguments)).view_as(StandardOptions).runner:
+            return beam.Pipeline(options=PipelineOptions(list(arguments)))
+        return beam.Pipeline(FnApiRunner(), _Options([*arguments, "--no_pipeline_type_check"]))
     except ValueError as error:
         raise UsageError(" ".join(str(error).split())) from None
 

@@ -1,14 +1,13 @@
 """Shortens the command's start. These are liberties that only a program's owner may take."""
 
+import contextlib
 import gc
 import logging
 import sys
 
 # Beam imports these for connectors that the job does not use, and does without any that
 # are not installed.
-_OPTIONAL = (
-    "apitools", "boto3", "google.api_core", "google.auth", "google.cloud", "pyarrow", "pymongo",
-)  # fmt: skip
+_OPTIONAL = "absl apitools boto3 google.api_core google.auth google.cloud pyarrow pymongo".split()
 
 
 def load_beam(embedded: bool) -> None:
@@ -18,7 +17,8 @@ def load_beam(embedded: bool) -> None:
     logging.disable(logging.WARNING)
     gc.disable()
     try:
-        import shardbeam.beam_jobs.running  # noqa: F401
+        with contextlib.suppress(ImportError):  # The job imports it again, with nothing hidden.
+            import shardbeam.beam_jobs.running  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -5,6 +5,7 @@ import io
 from typing import TYPE_CHECKING
 
 import numpy as np
+import numpy.typing as npt
 from PIL import Image
 
 from shardbeam.errors import BadImageError
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
 _TIFF_BITS_PER_SAMPLE, _TIFF_PHOTOMETRIC = 258, 262
+_FAR_SHIFT = 18
 
 
 @functools.lru_cache(64)
@@ -33,28 +35,42 @@ def to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
         )
     except (OSError, ValueError, ImageCms.PyCMSError):
         return None
-    if mode == "RGB":  # Most profiles are sRGB under some name, and change nothing.
-        levels = np.arange(0, 256, 15, dtype=np.uint8)
-        probe = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)
-        if np.abs(np.asarray(transform.apply(Image.fromarray(probe)), int) - probe).max() <= 1:
-            return None
-    return transform
+    # Most profiles are sRGB under some name, and change nothing.
+    return None if mode == "RGB" and _shifts(transform).max() <= 1 else transform
+
+
+def _shifts(transform: "ImageCmsTransform") -> npt.NDArray[np.int_]:
+    """How far the transform moves each value of a grid of colours."""
+    levels = np.arange(0, 256, 15, dtype=np.uint8)
+    grid = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)
+    return np.abs(np.asarray(transform.apply(Image.fromarray(grid)), int) - grid)
+
+
+@functools.lru_cache(64)
+def is_far_from_srgb(profile: bytes) -> bool:
+    """True for the likes of Rec. 2020, where converting after resampling would shift edges."""
+    transform = to_srgb(profile, "RGB")
+    return bool(transform and _shifts(transform).mean() > _FAR_SHIFT)
 
 
 def flatten(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, bytes | None]:
-    """`image` as opaque L or RGB, and the profile that has yet to be applied to it."""
+    """`image` as opaque L or RGB, and the profile that can wait until after resampling."""
     if image.mode[0] in "IF":
         image = _to_8_bits(image)
-    if image.has_transparency_data:
-        grey = image.mode in ("1", "L", "LA", "La")
-        image = to_image(image, "LA" if grey else "RGBA")
-        canvas = Image.new("L" if grey else "RGB", image.size, "white")
-        canvas.paste(image, mask=image)
-        return canvas, profile
-    if image.mode == "CMYK":
-        transform = profile and to_srgb(profile, "CMYK")
-        return transform.apply(image) if transform else image.convert("RGB"), None
-    return to_image(image, "L" if image.mode in ("1", "L") else "RGB"), profile
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    if profile and (image.mode == "CMYK" or (mode == "RGB" and is_far_from_srgb(profile))):
+        if transform := to_srgb(profile, "CMYK" if image.mode == "CMYK" else "RGB"):
+            image = transform.apply(image if image.mode == "CMYK" else _on_white(image, mode))
+        profile = None
+    return _on_white(image, mode), profile
+
+
+def _on_white(image: Image.Image, mode: str) -> Image.Image:
+    if not image.has_transparency_data:
+        return to_image(image, mode)
+    image, canvas = to_image(image, mode + "A"), Image.new(mode, image.size, "white")
+    canvas.paste(image, mask=image)
+    return canvas
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

@@ -86,7 +86,9 @@ def _decode(
             decode.decode_other(data, image)  # This may turn the picture, or find more metadata.
             facts = _facts(image, facts.format, settings)
         elif (pixels := decode.decode_jpeg(data, image, reduction)) is not None:
-            return pixels, facts
+            if not (facts.profile and color.is_far_from_srgb(facts.profile)):
+                return pixels, facts
+            image = to_image(pixels)
         image, profile = color.flatten(image, facts.profile)
         return image, facts if profile is facts.profile else facts._replace(profile=profile)
 

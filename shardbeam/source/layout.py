@@ -98,6 +98,12 @@ def detect_layout(folders: set[Folder], prefix: str = "") -> str:
         for child in _children(below)
         if is_split_like(child)
     ]
+    if len(inner) > 1 and len(holders := {path.partition("/")[0] for path in inner}) == 1:
+        raise _unclear(
+            f"{some(inner)} look like splits, but {some(tree.keys() - holders)} lies beside them",
+            to_convert_those_splits_alone=f"{prefix}{escape(min(holders))}/{_SPLITS}",
+            if_the_top_folders_are_classes=prefix + _CLASSES,
+        )
     if len(inner) > 1:
         raise _unclear(
             f"{some(inner)} look like splits inside classes",
