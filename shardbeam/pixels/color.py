@@ -43,7 +43,8 @@ def _shifts(transform: "ImageCmsTransform") -> npt.NDArray[np.int_]:
     """How far the transform moves each value of a grid of colours."""
     levels = np.arange(0, 256, 15, dtype=np.uint8)
     grid = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)
-    return np.abs(np.asarray(transform.apply(Image.fromarray(grid)), int) - grid)
+    moved = np.asarray(transform.apply(Image.fromarray(grid)), int)
+    return np.asarray(np.abs(moved - grid))
 
 
 @functools.lru_cache(64)
