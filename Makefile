@@ -3,7 +3,12 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint pin
+MINIO = .tools/minio/bin/minio
+GCS = .tools/go/bin/fake-gcs-server
+PRISM = .tools/go/bin/prism
+GO_INSTALL = GOBIN=$(CURDIR)/.tools/go/bin go install
+
+.PHONY: demo test test-integration test-airflow test-container lint pin
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/draw_shapes.py demo/images
@@ -12,6 +17,16 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest
+
+# Needs micromamba and Go, to install the servers.
+test-integration: $(VENV)/.dev $(MINIO) $(GCS) $(PRISM)
+	$(BIN)/python -m pytest -o addopts=-ra tests/integration
+
+test-airflow: .tools/airflow/bin/airflow
+	AIRFLOW_VENV=$(CURDIR)/.tools/airflow bash tests/integration/airflow.sh
+
+test-container: $(VENV)/.core
+	PYTHON=$(abspath $(BIN))/python bash tests/integration/container.sh
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -22,6 +37,7 @@ lint: $(VENV)/.dev
 pin:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --no-emit-package shardbeam --quiet --output-file constraints.txt
+	$(BIN)/python -m shardbeam.cli.template > docker/flex-template.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -33,3 +49,18 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/.core
+
+$(MINIO):
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/minio --channel conda-forge minio-server
+
+$(GCS):
+	$(GO_INSTALL) github.com/fsouza/fake-gcs-server@v1.56.1
+
+$(PRISM):
+	$(GO_INSTALL) github.com/apache/beam/sdks/v2/go/cmd/prism@v$(shell sed -n 's/^apache-beam==//p' constraints.txt)
+
+.tools/airflow/bin/airflow:
+	$(PYTHON) -m venv .tools/airflow
+	.tools/airflow/bin/pip install --quiet uv
+	.tools/airflow/bin/uv pip install --quiet --python .tools/airflow --editable . \
+		'apache-airflow>=3.4,<4' apache-airflow-providers-apache-beam apache-airflow-providers-google

@@ -193,7 +193,7 @@ class Settings:
     device: str = _choice(["cpu"], "where images are decoded and resized", recipe=False)
     workers: int | None = _setting(
         None, _integer(1, 1024), "N",
-        "decoder processes (default: all usable cores; on a cluster, 1 for each Beam process)",
+        "decoder processes (default: all usable cores; on a cluster, 1 for each shard in progress)",
     )  # fmt: skip
     overwrite: bool = _setting(False, switch, "", "replace a dataset made with other settings")
 

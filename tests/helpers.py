@@ -114,3 +114,9 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def portable_part(files):
+    """A dataset's files, less what tells where its source was."""
+    kept = {name: data for name, data in files.items() if not name.startswith("_index/")}
+    return {**kept, "manifest.json": {**json.loads(files["manifest.json"]), "source": None}}

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from shardbeam.beam_jobs.options import beam_arguments
+from shardbeam.beam_jobs.options import beam_arguments, by_name
+from shardbeam.beam_jobs.placement import is_embedded, refuse_local_paths
 from shardbeam.errors import explain_os_error
-from shardbeam.io.manifest import Manifest, read_manifest
+from shardbeam.io.manifest import Manifest, new_attempt, read_manifest
 from shardbeam.io.storage import Location
 from shardbeam.monitor import Monitor
 from shardbeam.plan.job import Job, open_job, read_baseline
@@ -23,7 +24,7 @@ _CHANGES = ("added", "changed", "removed", "reused")
 
 class Outcome(NamedTuple):
     manifest: Manifest | None
-    """None after a dry run."""
+    """None after a dry run, or if the job was only submitted."""
     summary: dict[str, Any]
 
 
@@ -86,23 +87,31 @@ def run_conversion(
     arguments: Sequence[str],
     monitor: Monitor,
     dry_run: bool = False,
-    load_beam: Callable[[], object] = lambda: None,
+    load_beam: Callable[[bool], object] = lambda embedded: None,
 ) -> Outcome:
     """Runs the job with Beam's command-line `arguments`. A dry run always plans locally."""
     start = time.monotonic()
-    arguments = [] if dry_run else arguments
+    options = by_name(arguments)
+    refuse_local_paths(options, source, output, settings.previous)
     try:
-        job = open_job(source, output, settings)
-        read_baseline(job)  # Fails now, rather than once a cluster has started.
+        job = open_job(source, output, settings, options)
+        if not dry_run:  # These fail now, rather than once a cluster has started.
+            job.output.check_writable(new_attempt() + ".probe")
+        read_baseline(job)
         with contextlib.ExitStack() as held:
-            if not (dry_run or arguments):  # The decoders start while Beam is imported.
+            if is_embedded(options) and not dry_run:  # The decoders start while Beam is imported.
                 held.enter_context(shared_pool(settings.workers or usable_cores()))
-            load_beam()
-            from shardbeam.beam_jobs.running import make_pipeline, run_pipeline
+            load_beam(dry_run or is_embedded(options))
+            from shardbeam.beam_jobs.running import run_pipeline
             from shardbeam.transforms.convert import convert_images
 
             counters = run_pipeline(
-                make_pipeline(arguments), lambda root: convert_images(root, job, monitor, dry_run)
+                [] if dry_run else arguments,
+                lambda root: convert_images(root, job, monitor, dry_run),
+            )
+        if counters is None:
+            return Outcome(
+                None, {"source": job.source.url, "output": job.output.url, "submitted": True}
             )
         if dry_run and monitor.plan:
             manifest, details = None, _planned(monitor.plan, counters)

@@ -36,6 +36,12 @@ def beam_flag(name: str, ours: Iterable[str]) -> str:
     raise UsageError(f"Neither shardbeam nor Beam has the option --{name}.{hint}")
 
 
+def by_name(arguments: Iterable[str]) -> dict[str, Any]:
+    """Beam's `--name=value` and `--name` arguments, as a dictionary."""
+    parts = (argument.removeprefix("--").partition("=") for argument in arguments)
+    return {name: value if equals else True for name, equals, value in parts}
+
+
 def beam_arguments(options: Mapping[str, Any], ours: Iterable[str]) -> list[str]:
     """Keyword arguments as Beam's command line."""
     arguments = []

@@ -3,18 +3,29 @@
 import contextlib
 import logging
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics import MetricsFilter
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
+from shardbeam.beam_jobs.options import by_name
+from shardbeam.beam_jobs.placement import is_embedded, workers_are_remote
+from shardbeam.beam_jobs.shipping import build_wheel
 from shardbeam.errors import ShardbeamError, UsageError, explain_os_error
 from shardbeam.transforms.common import METRICS_NAMESPACE
 
+_FAILURE_LOGGERS = (
+    "root",
+    "apache_beam.runners.common",
+    "apache_beam.runners.portability.portable_runner",
+    "apache_beam.runners.worker.sdk_worker",
+)
 _REMOTE_CAUSE = re.compile(r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running")
 
 
@@ -34,20 +45,26 @@ def _cause(error: BaseException) -> BaseException | None:
 
 
 @contextlib.contextmanager
-def _plain_failures() -> Iterator[None]:
+def _plain_failures(embedded: bool) -> Iterator[None]:
     def is_news(record: logging.LogRecord) -> bool:  # Beam also logs what it raises.
-        return not (record.exc_info and record.exc_info[1] and _cause(record.exc_info[1]))
+        raised = record.exc_info and record.exc_info[1]
+        return not _cause(raised or RuntimeError(record.getMessage()))
 
-    logger = logging.getLogger("apache_beam.runners.common")
-    logger.addFilter(is_news)
+    loggers = [logging.getLogger(name) for name in _FAILURE_LOGGERS]
+    for logger in loggers:
+        logger.addFilter(is_news)
     try:
         yield
     except Exception as error:
         if cause := _cause(error):
             raise cause from None
-        raise
+        if embedded:
+            raise
+        said = [line for line in str(error).splitlines() if line.strip()] or [repr(error)]
+        raise ShardbeamError(f"The runner failed: {said[-1].strip()}") from error
     finally:
-        logger.removeFilter(is_news)
+        for logger in loggers:
+            logger.removeFilter(is_news)
 
 
 class _Options(PipelineOptions):
@@ -60,25 +77,32 @@ class _Options(PipelineOptions):
         return views[kind]
 
 
-def make_pipeline(arguments: Sequence[str]) -> beam.Pipeline:
+def _make_pipeline(arguments: Sequence[str], scratch: Path) -> beam.Pipeline:
     """With no `--runner`, this is Beam's embedded engine, which downloads nothing."""
-    try:
-        if PipelineOptions(list(arguments)).view_as(StandardOptions).runner:
-            return beam.Pipeline(options=PipelineOptions(list(arguments)))
+    given = by_name(arguments)
+    if is_embedded(given):
         return beam.Pipeline(FnApiRunner(), _Options([*arguments, "--no_pipeline_type_check"]))
+    if workers_are_remote(given) and "setup_file" not in given:
+        own_image = {"sdk_container_image", "environment_config"} & given.keys()
+        arguments = [*arguments, f"--extra_package={build_wheel(scratch, not own_image)}"]
+    try:
+        return beam.Pipeline(options=PipelineOptions(list(arguments)))
     except ValueError as error:
         raise UsageError(" ".join(str(error).split())) from None
 
 
-def run_pipeline(pipeline: beam.Pipeline, build: Callable[[Any], object]) -> Counter[str]:
-    """Returns shardbeam's counters."""
-    with _plain_failures():
+def run_pipeline(arguments: Sequence[str], build: Callable[[Any], object]) -> Counter[str] | None:
+    """Returns shardbeam's counters; or None if the job was only submitted, or made a template."""
+    with tempfile.TemporaryDirectory() as scratch, _plain_failures(is_embedded(by_name(arguments))):
+        pipeline = _make_pipeline(arguments, Path(scratch))
         build(pipeline)
         result = pipeline.run()
-        result.wait_until_finish()
+        if {"no_wait_until_finish", "template_location"} & by_name(arguments).keys():
+            return None
+        if (state := result.wait_until_finish()) not in ("DONE", None):
+            raise ShardbeamError(f"The job ended in the state {state}.")
+        ours = result.metrics().query(MetricsFilter().with_namespace(METRICS_NAMESPACE))
     counters: Counter[str] = Counter()
-    for counter in result.metrics().query(MetricsFilter().with_namespace(METRICS_NAMESPACE))[
-        "counters"
-    ]:
-        counters[counter.key.metric.name] += counter.result
+    for counter in ours["counters"]:
+        counters[counter.key.metric.name] += counter.result or 0
     return counters

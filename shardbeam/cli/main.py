@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from shardbeam.beam_jobs.options import by_name
 from shardbeam.cli import text
 from shardbeam.cli.parser import parse, settings_of
 from shardbeam.errors import ShardbeamError, UsageError, explain_os_error
@@ -29,16 +30,16 @@ def _convert(arguments: argparse.Namespace, beam_arguments: list[str]) -> None:
             beam_arguments,
             monitor,
             arguments.dry_run,
-            lambda: load_beam(embedded=not beam_arguments),
+            load_beam,
         )
     print(json.dumps(summary, indent=2) if arguments.json else text.describe_summary(summary))
 
 
-def _verify(arguments: argparse.Namespace, _: list[str]) -> None:
+def _verify(arguments: argparse.Namespace, beam_arguments: list[str]) -> None:
     from shardbeam.io.storage import open_store
     from shardbeam.io.verify import verify
 
-    store = open_store(arguments.dataset)
+    store = open_store(arguments.dataset, by_name(beam_arguments))
     manifest, problems = verify(store)
     for problem in problems:
         print(problem, file=sys.stderr)

@@ -13,6 +13,9 @@ from shardbeam.settings import Settings, flag, switch
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, are passed on. Options take - or _."
 
 
+_STORAGE = ("s3", "aws", "no_auth", "no-auth")
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
@@ -57,6 +60,13 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     return parser, dict(commands.choices)
 
 
+def _is_true(name: str, value: str) -> bool:
+    try:
+        return switch(value)
+    except ValueError as error:
+        raise UsageError(f"{flag(name)} cannot be {value!r}: {error}.") from None
+
+
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """Returns our arguments, and Beam's in Beam's spelling."""
     parser, commands = _build()
@@ -73,7 +83,9 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
             ours += [word, *words]
         elif not word.startswith("--"):
             ours.append(word)
-        elif flag(name) in known or command.epilog != _BEAM_NOTE:
+        elif flag(name) in known and known[flag(name)].nargs == 0 and equals:
+            ours += [flag(name)] if _is_true(name, value) else []  # As templates write switches.
+        elif flag(name) in known or not (command.epilog == _BEAM_NOTE or name.startswith(_STORAGE)):
             ours.append(flag(name) + equals + value)
         else:
             option = beam_flag(name, known)

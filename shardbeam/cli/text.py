@@ -25,6 +25,8 @@ def _table(title: str, rows: list[tuple[str, str]]) -> str:
 
 
 def describe_summary(summary: Mapping[str, Any]) -> str:
+    if summary.get("submitted"):
+        return f"Submitted. The job itself publishes {summary['output']} when it ends."
     dry_run, output = summary["dry_run"], summary["output"]
     changes = (f"{summary[kind]:,} {kind}" for kind in ("added", "changed", "removed", "reused"))
     rows = [

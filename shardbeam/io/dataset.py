@@ -83,6 +83,9 @@ class Dataset:
         return Record(image, facts["label"], facts["label_name"].decode(), facts["path"].decode())
 
 
-def open_dataset(path: Location) -> Dataset:
-    """Opens the dataset at `path`. Raises ShardbeamError if there is no whole one."""
-    return Dataset(open_store(path))
+def open_dataset(path: Location, **options: Any) -> Dataset:
+    """Opens the dataset at `path`. Raises ShardbeamError if there is no whole one.
+
+    `options` are Beam's storage options, such as `s3_endpoint_url`.
+    """
+    return Dataset(open_store(path, options))

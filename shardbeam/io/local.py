@@ -166,6 +166,12 @@ class LocalStore(Store):
                 self._replace(draft, name)
         return True
 
+    def check_writable(self, name: str) -> None:
+        path = Path(self.locate(name))
+        folder = next(parent for parent in path.parents if parent.exists())
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, "It is not writable", str(folder))
+
     def tidy(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             os.rmdir(self.locate(folder))

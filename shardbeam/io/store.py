@@ -65,8 +65,8 @@ class Store(abc.ABC):
         """The whole file, or its first `limit` bytes."""
 
     @abc.abstractmethod
-    def open(self, name: str) -> IO[bytes]:
-        """A seekable stream of one version of the file."""
+    def open(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """A seekable stream of the file."""
 
     @abc.abstractmethod
     def create(self, name: str) -> AbstractContextManager[IO[bytes]]:
@@ -87,6 +87,10 @@ class Store(abc.ABC):
     @abc.abstractmethod
     def tidy(self, folder: str) -> None:
         """Removes what lingers of `folder` once its files are gone."""
+
+    @abc.abstractmethod
+    def check_writable(self, name: str) -> None:
+        """Raises now if files such as `name` could not be written later. Leaves nothing."""
 
     def read_if_present(self, name: str) -> bytes | None:
         try:

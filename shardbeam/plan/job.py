@@ -12,7 +12,7 @@ from shardbeam.errors import ShardbeamError
 from shardbeam.io import manifest as names
 from shardbeam.io.commit import settled_state
 from shardbeam.io.manifest import Manifest, State
-from shardbeam.io.storage import Location, open_store
+from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import Store
 from shardbeam.pixels import ALGORITHM_VERSION
 from shardbeam.settings import Settings, flag
@@ -34,12 +34,14 @@ class Job:
         return xxhash.xxh3_128_hexdigest(json.dumps(recipe, sort_keys=True).encode())
 
 
-def open_job(source: Location, output: Location, settings: Settings) -> Job:
+def open_job(
+    source: Location, output: Location, settings: Settings, options: Options | None = None
+) -> Job:
     """Resolves the paths, and reads the `--classes` file."""
-    target = open_store(output)
-    previous = open_store(settings.previous) if settings.previous else target
-    pinned = None if settings.classes is None else read_classes(settings.classes)
-    return Job(open_source(source, (target, previous)), target, previous, settings, pinned)
+    target = open_store(output, options)
+    previous = open_store(settings.previous, options) if settings.previous else target
+    pinned = None if settings.classes is None else read_classes(settings.classes, options)
+    return Job(open_source(source, (target, previous), options), target, previous, settings, pinned)
 
 
 class Baseline(NamedTuple):

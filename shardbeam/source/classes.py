@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from shardbeam.errors import ShardbeamError, some
-from shardbeam.io.storage import open_parent
+from shardbeam.io.storage import Options, open_parent
 from shardbeam.source.names import canonical
 
 _MAX_FILE_BYTES = 64 << 20
 
 
-def read_classes(given: str | Sequence[str]) -> list[str]:
+def read_classes(given: str | Sequence[str], options: Options | None = None) -> list[str]:
     """The names in a `--classes` file, or in a list."""
     lines, where = given, "--classes"
     if isinstance(given, str):
-        store, name = open_parent(given)
+        store, name = open_parent(given, options)
         where = f"--classes {store.locate(name)}"
         try:
             data = store.read(name, _MAX_FILE_BYTES + 1)

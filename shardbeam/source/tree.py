@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from shardbeam.errors import ShardbeamError, UsageError
-from shardbeam.io.storage import Location, open_store
+from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import DANGLING, File, PassedOver, Store
 from shardbeam.pixels import formats
 from shardbeam.source.patterns import compile_glob, has_wildcard
@@ -108,16 +108,18 @@ def _judge_by_name(file: File) -> File | PassedOver | None:
     return file if file.version == DANGLING else None
 
 
-def open_source(location: Location, datasets: tuple[Store, ...] = ()) -> Source:
+def open_source(
+    location: Location, datasets: tuple[Store, ...] = (), options: Options | None = None
+) -> Source:
     """The tree at a folder or glob. An existing folder of that literal name wins."""
     text = os.fspath(location).replace(os.sep, "/")
-    store, glob = open_store(text), None
+    store, glob = open_store(text, options), None
     segments = text.rstrip("/").split("/")
     wild = [at for at, segment in enumerate(segments) if has_wildcard(segment)]
     for at in wild if wild and not store.is_folder() else []:
-        store = open_store("/".join([*segments[:at], ""]) or ".")
+        store = open_store("/".join([*segments[:at], ""]) or ".", options)
         glob = "/".join(segments[at:])
-        if not open_store("/".join(segments[: at + 1])).is_folder():
+        if not open_store("/".join(segments[: at + 1]), options).is_folder():
             break
     if not store.is_folder():
         raise ShardbeamError(f"The source {store.url} does not exist, or is not a folder.")

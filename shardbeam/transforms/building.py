@@ -22,7 +22,7 @@ from shardbeam.plan.reuse import Built, Fingerprint, Old, Task, join_previous
 from shardbeam.plan.shards import Plan, ShardKey
 from shardbeam.transforms.common import count, runs_in_one_process, spread
 from shardbeam.workers.messages import Converted, Entry
-from shardbeam.workers.pool import shared_pool
+from shardbeam.workers.pool import Pool, shared_pool
 from shardbeam.workers.process import usable_cores
 
 _READ_THROUGH_BYTES = 4 << 20
@@ -109,12 +109,15 @@ def stage_shard(
 
 
 class _BuildShardFn(beam.DoFn):
-    def __init__(self, job: Job, processes: int | None, monitor: Monitor) -> None:
-        self._job, self._processes, self._monitor = job, processes, monitor
+    def __init__(self, job: Job, alone: bool, monitor: Monitor) -> None:
+        self._job, self._alone, self._monitor = job, alone, monitor
 
     def setup(self) -> None:
-        self._held = contextlib.ExitStack()
-        self._pool = self._held.enter_context(shared_pool(self._processes or usable_cores()))
+        workers, self._held = self._job.settings.workers, contextlib.ExitStack()
+        if self._alone:
+            self._pool = self._held.enter_context(shared_pool(workers or usable_cores()))
+        else:  # A cluster runs one of these DoFns for each core or slot, which is its share.
+            self._pool = self._held.enter_context(contextlib.closing(Pool(workers or 1)))
 
     def teardown(self) -> None:
         self._held.close()
@@ -150,9 +153,5 @@ class BuildShards(beam.PTransform):
     monitor: Monitor = dataclasses.field(default_factory=Monitor)
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        # A cluster starts a Beam process for each core, and so each gets one decoder.
-        processes = self.job.settings.workers or (
-            None if runs_in_one_process(shards.pipeline) else 1
-        )
-        build = _BuildShardFn(self.job, processes, self.monitor)
+        build = _BuildShardFn(self.job, runs_in_one_process(shards.pipeline), self.monitor)
         return spread(shards, "Spread") | "Build" >> beam.ParDo(build, AsSingleton(self.approved))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions, StandardOptions
+from apache_beam.options.pipeline_options import DirectOptions
 
 METRICS_NAMESPACE = "shardbeam"
 
@@ -15,12 +15,11 @@ def count(amounts: Mapping[str, int]) -> None:
 
 
 def runs_in_one_process(pipeline: beam.Pipeline) -> bool:
-    runner = type(pipeline.runner).__name__
-    if "Direct" in runner or runner == "FnApiRunner":
+    if any(name in type(pipeline.runner).__name__ for name in ("Direct", "FnApi", "Prism")):
         return bool(
             pipeline.options.view_as(DirectOptions).direct_running_mode != "multi_processing"
         )
-    return "Prism" in (pipeline.options.view_as(StandardOptions).runner or runner)
+    return False
 
 
 def spread(things: beam.PCollection, label: str) -> beam.PCollection:

@@ -54,4 +54,6 @@ class ImagesToTFRecords(beam.PTransform):
         self._source, self._output, self._settings = source, output, Settings(**settings)
 
     def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
-        return convert_images(root, open_job(self._source, self._output, self._settings), Monitor())
+        options = root.pipeline.options.get_all_options(drop_default=True)
+        job = open_job(self._source, self._output, self._settings, options)
+        return convert_images(root, job, Monitor())

@@ -5,6 +5,7 @@ import os
 import pickle
 import queue
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -27,10 +28,11 @@ _Fetch = Callable[[], bytes]
 
 
 def _take_turn() -> AbstractContextManager[Any]:
-    """A lock that the pool's processes share, so that one very large image is held at a time."""
+    """A lock on the machine's decoders, so that they hold one very large image at a time."""
     import filelock
 
-    return filelock.FileLock(sys.argv[1])
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    return filelock.FileLock(os.path.join(tempfile.gettempdir(), f"shardbeam-{user}.lock"))
 
 
 def _fetch(fetch: _Fetch) -> bytes | None:

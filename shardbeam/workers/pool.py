@@ -2,11 +2,8 @@
 
 import collections
 import contextlib
-import os
 import queue
-import tempfile
 import threading
-import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -47,10 +44,9 @@ def _chunks(entries: Sequence[Entry], processes: int) -> Iterator[list[Entry]]:
 class Pool:
     def __init__(self, size: int) -> None:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._lock_path = os.path.join(tempfile.gettempdir(), f"shardbeam-{uuid.uuid4().hex}.lock")
         self._closed = False
         self._guard = threading.Lock()
-        self._processes = [DecoderProcess(self._lock_path) for _ in range(size)]
+        self._processes = [DecoderProcess() for _ in range(size)]
         self._threads = [
             threading.Thread(target=self._supervise, args=(slot,), daemon=True)
             for slot in range(size)
@@ -140,7 +136,7 @@ class Pool:
         """Only the oldest request was being worked on. The others are tried again, unblamed."""
         with self._guard, contextlib.suppress(OSError):  # If none starts, the dead one says so.
             if not self._closed:
-                fresh = DecoderProcess(self._lock_path)
+                fresh = DecoderProcess()
                 self._processes[slot].close()
                 self._processes[slot] = fresh
                 while held:
@@ -158,8 +154,6 @@ class Pool:
         while not self._jobs.empty():
             if job := self._jobs.get():
                 job.future.set_exception(_stopped())
-        with contextlib.suppress(OSError):
-            os.unlink(self._lock_path)
 
 
 def _stopped() -> ShardbeamError:

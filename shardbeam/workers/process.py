@@ -49,11 +49,11 @@ class DiedError(Exception):
 
 
 class DecoderProcess:
-    def __init__(self, lock_path: str) -> None:
+    def __init__(self) -> None:
         self._ready = False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in `close`)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "shardbeam.workers.decoder", lock_path],
+            [sys.executable, "-P", "-m", "shardbeam.workers.decoder"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

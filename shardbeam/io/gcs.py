@@ -1,0 +1,102 @@
+"""Google Cloud Storage."""
+
+import functools
+from typing import Any
+
+import requests
+import smart_open.gcs
+import urllib3
+from google.api_core.exceptions import GoogleAPICallError, RetryError
+from google.auth.exceptions import GoogleAuthError, TransportError
+from google.cloud.storage import Client
+from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
+
+from shardbeam.io.key_ranges import Page
+from shardbeam.io.objects import PART_BYTES, Failure, ObjectStore
+from shardbeam.io.store import File
+
+_CONNECTION_ERRORS = (
+    requests.RequestException,
+    urllib3.exceptions.HTTPError,
+    TransportError,
+    DataCorruption,
+    RetryError,
+)
+_LISTED_FIELDS = "items(name,size,generation),prefixes,nextPageToken"
+
+
+@functools.cache
+def _client(anonymous: bool) -> Any:
+    client = Client.create_anonymous_client() if anonymous else Client(project=None)
+    for adapter in client._http.adapters.values():  # It would keep only 10 connections.
+        adapter.init_poolmanager(1, GcsStore.parallel_reads)
+    return client
+
+
+class GcsStore(ObjectStore):
+    @property
+    def _client(self) -> Any:
+        return _client(bool(dict(self._options).get("no_auth")))
+
+    def _blob(self, key: str) -> Any:
+        return self._client.bucket(self._bucket).blob(key)
+
+    def _classify(self, error: BaseException) -> Failure | None:
+        if isinstance(error, GoogleAPICallError):
+            return Failure(error.message, error.code)
+        if isinstance(error, InvalidResponse):
+            return Failure(error.response.text or str(error), error.response.status_code)
+        if isinstance(error, _CONNECTION_ERRORS):
+            return Failure(str(error), None)
+        return Failure(str(error), 401) if isinstance(error, GoogleAuthError) else None
+
+    def _list(self, prefix: str, after: str, limit: int, token: str | None, flat: bool) -> Page:
+        listing = self._client.list_blobs(
+            self._bucket,
+            prefix=prefix,
+            start_offset=after or None,
+            page_size=limit,
+            page_token=token,
+            delimiter=None if flat else "/",
+            fields=_LISTED_FIELDS,
+            retry=None,
+        )
+        page = next(listing.pages).raw_page
+        files = [
+            File(o["name"], int(o.get("size", 0)), str(o["generation"]))
+            for o in page.get("items") or []
+        ]
+        files += [File(folder, 0, "") for folder in page.get("prefixes") or []]
+        return Page(files, page.get("nextPageToken"))
+
+    def _get(self, key: str, limit: int | None = None) -> tuple[bytes, str]:
+        blob, part = self._blob(key), {"start": 0, "end": limit - 1} if limit else {}
+        data = blob.download_as_bytes(single_shot_download=not limit, retry=None, **part)
+        return data, str(blob.generation)
+
+    def _head(self, key: str) -> tuple[int, str]:
+        blob = self._blob(key)
+        blob.reload(retry=None)
+        return blob.size or 0, str(blob.generation)
+
+    def _put(self, key: str, data: bytes, replaces: str | None = None) -> None:
+        generation = None if replaces is None else int(replaces or 0)
+        self._blob(key).upload_from_string(data, if_generation_match=generation, retry=None)
+
+    def _copy(self, key: str, to: str) -> None:
+        token = None
+        while token := self._blob(to).rewrite(self._blob(key), token, retry=None)[0]:
+            pass
+
+    def _remove(self, key: str, version: str | None = None) -> None:
+        self._blob(key).delete(if_generation_match=int(version) if version else None, retry=None)
+
+    def _stream(self, key: str, mode: str) -> Any:
+        return smart_open.gcs.open(
+            self._bucket,
+            key,
+            mode,
+            PART_BYTES,
+            self._client,
+            blob_open_kwargs={"chunk_size": PART_BYTES},
+        )
