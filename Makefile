@@ -14,6 +14,7 @@ demo: $(VENV)/.core
 	$(BIN)/python examples/draw_shapes.py demo/images
 	$(BIN)/shardbeam convert demo/images demo/records
 	$(BIN)/shardbeam verify demo/records
+	$(BIN)/shardbeam report demo/records -o demo/report.html
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest

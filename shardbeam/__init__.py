@@ -12,8 +12,10 @@ _HOMES = {
     "convert": "beam_jobs.convert",
     "Settings": "settings",
     "ShardbeamError": "errors",
+    "BadImageError": "errors",
     "UsageError": "errors",
-    "open_dataset": "io.dataset",
+    "open_dataset": "reading.dataset",
+    "preprocess": "reading.serving",
     "ImagesToTFRecords": "transforms.convert",
     # Its steps, and what they take.
     "open_job": "plan.job",
@@ -22,13 +24,15 @@ _HOMES = {
     "LabelImages": "transforms.labels",
     "PlanShards": "transforms.planning",
     "BuildShards": "transforms.building",
+    "ReviewShards": "transforms.reviewing",
     "PublishDataset": "transforms.publishing",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from shardbeam.beam_jobs.convert import convert as convert
-    from shardbeam.io.dataset import open_dataset as open_dataset
+    from shardbeam.reading.dataset import open_dataset as open_dataset
+    from shardbeam.reading.serving import preprocess as preprocess
 
 
 def __getattr__(name: str) -> Any:

@@ -24,7 +24,7 @@ Size = tuple[int, int]
 """Height, width."""
 
 
-def _integer(low: int, high: int) -> Callable[[Any], int]:
+def whole_number(low: int, high: int) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         try:
             number = int(value) if isinstance(value, str) else operator.index(value)
@@ -42,7 +42,7 @@ def parse_size(value: Any) -> Size:
     sides = sides if isinstance(sides, list | tuple) else [sides]
     if len(sides) not in (1, 2):
         raise ValueError("expected N or HxW")
-    side = _integer(1, MAX_SIDE)
+    side = whole_number(1, MAX_SIDE)
     return side(sides[0]), side(sides[-1])
 
 
@@ -152,8 +152,10 @@ class Settings:
         ["srgb", "ignore"], "convert embedded colour profiles to sRGB, or keep the file's numbers"
     )
     encoding: str = _choice(["jpeg", "png", "raw"], "how pixels are stored; raw is uint8, HWC")
-    quality: int = _setting(90, _integer(1, 100), "N", "JPEG quality", recipe=True)
-    compression: str = _choice(["gzip", "none"], "of the shards (default: gzip)", default=None)
+    quality: int = _setting(90, whole_number(1, 100), "N", "JPEG quality", recipe=True)
+    compression: str = _choice(
+        ["gzip", "none"], "of the shards (default: gzip; for tfds, none)", default=None
+    )
     schema: str = _choice(list(SCHEMAS), "the names of the features")
     image_key: str = _setting(
         None, _name, "NAME", "the image feature's name (default: the schema's)", recipe=True
@@ -162,7 +164,9 @@ class Settings:
         None, _fractions, "train=0.8,val=0.2",
         "shares, for a source without split folders (default: all is train)", recipe=True,
     )  # fmt: skip
-    seed: int = _setting(0, _integer(0, 2**63 - 1), "N", "decides order and --split", recipe=True)
+    seed: int = _setting(
+        0, whole_number(0, 2**63 - 1), "N", "decides order and --split", recipe=True
+    )
     pattern: str | None = _setting(
         None, lambda text: Pattern(text).text, "PATTERN",
         "where split and label stand in a path, as in '{label}/{split}/**' (default: detected)",
@@ -171,7 +175,7 @@ class Settings:
         None, _classes, "FILE", "pins class names to ids: one name a line, from 0"
     )
     num_shards: int | None = _setting(
-        None, _integer(1, MAX_SHARDS), "N", "shards in each split (default: by --shard-size)"
+        None, whole_number(1, MAX_SHARDS), "N", "shards in each split (default: by --shard-size)"
     )
     shard_size: int | None = _setting(
         None, _byte_count, "SIZE", "estimated size of a shard (default: 100MB)"
@@ -190,9 +194,13 @@ class Settings:
         None, os.fspath, "DATASET",
         "earlier dataset whose records and class ids are reused (default: OUTPUT)",
     )  # fmt: skip
-    device: str = _choice(["cpu"], "where images are decoded and resized", recipe=False)
+    device: str = _choice(
+        ["cpu", "gpu", "auto"],
+        "where images are decoded and resized; auto takes the CPU",
+        recipe=False,
+    )
     workers: int | None = _setting(
-        None, _integer(1, 1024), "N",
+        None, whole_number(1, 1024), "N",
         "decoder processes (default: all usable cores; on a cluster, 1 for each shard in progress)",
     )  # fmt: skip
     overwrite: bool = _setting(False, switch, "", "replace a dataset made with other settings")
@@ -207,7 +215,11 @@ class Settings:
                 raise UsageError(f"{flag(field.name)} cannot be {given!r}: {error}.") from None
             object.__setattr__(self, field.name, parsed)
         schema = SCHEMAS[self.schema]
-        implied = {"resize": self.size, "image_key": schema["image"], "compression": "gzip"}
+        implied = {
+            "resize": self.size,
+            "image_key": schema["image"],
+            "compression": "none" if self.schema == "tfds" else "gzip",
+        }
         for name, value in implied.items():
             object.__setattr__(self, name, getattr(self, name) or value)
         self._check_together()
@@ -217,12 +229,21 @@ class Settings:
             raise UsageError(f"--resize goes with --mode crop or fit, not {self.mode}.")
         if self.mode == "crop" and any(map(operator.lt, self.resize, self.size)):
             raise UsageError("--resize is smaller than --size; to pad, use --mode fit.")
+        if self.schema == "tfds" and self.compression != "none":
+            raise UsageError("TFDS cannot read compressed shards; drop --compression.")
+        if (self.schema, self.encoding, self.mode) == ("tfds", "raw", "keep"):
+            raise UsageError("TFDS cannot read raw images of many sizes; use --encoding png.")
         if self.num_shards and self.shard_size:
             raise UsageError("Give --num-shards or --shard-size, not both.")
         if any(
             key == self.image_key for role, key in SCHEMAS[self.schema].items() if role != "image"
         ):
             raise UsageError(f"--image-key {self.image_key} is the name of another feature.")
+
+    @property
+    def backend(self) -> str:
+        """`auto` never takes the GPU back end, which has yet to be measured on a GPU."""
+        return "gpu" if self.device == "gpu" else "cpu"
 
     @property
     def recipe(self) -> dict[str, Any]:

@@ -74,7 +74,12 @@ def test_steps_can_be_wired_by_hand(source, out):
         shards, plan = (
             cats | shardbeam.LabelImages(job, baseline) | shardbeam.PlanShards(job, baseline)
         )
-        _ = shards | shardbeam.BuildShards(job, plan) | shardbeam.PublishDataset(job, plan)
+        _ = (
+            shards
+            | shardbeam.BuildShards(job, plan)
+            | shardbeam.ReviewShards(job)
+            | shardbeam.PublishDataset(job, plan)
+        )
     assert len(labels(out)) == 16
 
 

@@ -12,12 +12,13 @@ from shardbeam.beam_jobs.placement import is_embedded, refuse_local_paths
 from shardbeam.errors import explain_os_error
 from shardbeam.io.manifest import Manifest, new_attempt, read_manifest
 from shardbeam.io.storage import Location
+from shardbeam.io.store import Tree
 from shardbeam.monitor import Monitor
+from shardbeam.plan.duplicates import Duplicates
 from shardbeam.plan.job import Job, open_job, read_baseline
 from shardbeam.plan.shards import Plan
 from shardbeam.settings import Settings, flag
 from shardbeam.workers.pool import shared_pool
-from shardbeam.workers.process import usable_cores
 
 _CHANGES = ("added", "changed", "removed", "reused")
 
@@ -58,6 +59,8 @@ def _published(manifest: Manifest, counters: Counter[str]) -> dict[str, Any]:
         "splits": splits,
         "records": sum(split["images"] for split in splits.values()),
         "rejected": manifest["rejected"],
+        "duplicates": {kind: counters[f"duplicates_{kind}"] for kind in Duplicates._fields},
+        "device": manifest["backend"],
         "decoded": counters["images_read"],
         "shards_written": counters["shards_to_write"],
         "shards_resumed": counters["resumed_shards"],
@@ -81,7 +84,7 @@ def _summarize(
 
 
 def run_conversion(
-    source: Location,
+    source: Location | Tree,
     output: Location,
     settings: Settings,
     arguments: Sequence[str],
@@ -92,7 +95,9 @@ def run_conversion(
     """Runs the job with Beam's command-line `arguments`. A dry run always plans locally."""
     start = time.monotonic()
     options = by_name(arguments)
-    refuse_local_paths(options, source, output, settings.previous)
+    refuse_local_paths(
+        options, None if isinstance(source, Tree) else source, output, settings.previous
+    )
     try:
         job = open_job(source, output, settings, options)
         if not dry_run:  # These fail now, rather than once a cluster has started.
@@ -100,7 +105,7 @@ def run_conversion(
         read_baseline(job)
         with contextlib.ExitStack() as held:
             if is_embedded(options) and not dry_run:  # The decoders start while Beam is imported.
-                held.enter_context(shared_pool(settings.workers or usable_cores()))
+                held.enter_context(shared_pool(settings))
             load_beam(dry_run or is_embedded(options))
             from shardbeam.beam_jobs.running import run_pipeline
             from shardbeam.transforms.convert import convert_images

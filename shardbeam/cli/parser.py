@@ -2,8 +2,8 @@
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar
 
 from shardbeam import __version__
 from shardbeam.beam_jobs.options import beam_flag, beam_flags
@@ -13,6 +13,10 @@ from shardbeam.settings import Settings, flag, switch
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, are passed on. Options take - or _."
 
 
+_SPRITE_SETTINGS = (
+    "size channels encoding quality compression schema image_key seed num_shards workers overwrite"
+).split()
+_T = TypeVar("_T")
 _STORAGE = ("s3", "aws", "no_auth", "no-auth")
 
 
@@ -21,48 +25,80 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
 
 
-def _add_settings(command: argparse.ArgumentParser) -> None:
+def _add_settings(
+    command: argparse.ArgumentParser, names: Sequence[str] = (), **defaults: str
+) -> None:
     for field in dataclasses.fields(Settings):
-        text = field.metadata["help"]
+        text, default = field.metadata["help"], defaults.get(field.name, field.default)
+        if names and field.name not in names:
+            continue
         if field.metadata["parse"] is switch:
             command.add_argument(flag(field.name), action="store_true", help=text)
         else:
-            text += "" if field.default is None else f" (default: {field.default})"
+            text += "" if default is None else f" (default: {default})"
             command.add_argument(flag(field.name), metavar=field.metadata["metavar"], help=text)
 
 
 def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(prog="shardbeam", description="Folders of images in, TFRecords out.")
     parser.add_argument("--version", action="version", version=f"shardbeam {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    groups = {"": parser.add_subparsers(metavar="COMMAND", required=True)}
+    commands: dict[str, argparse.ArgumentParser] = {}
 
-    def add(name: str, text: str, beam: bool = False, **paths: str) -> argparse.ArgumentParser:
-        epilog = _BEAM_NOTE if beam else None
-        command = commands.add_parser(
-            name, help=text, description=text, epilog=epilog, allow_abbrev=False
+    def add(name: str, text: str, job: bool = False, **paths: str) -> argparse.ArgumentParser:
+        group, _, word = name.rpartition(" ")
+        command = commands[name] = groups[group].add_parser(
+            word,
+            help=text,
+            description=text,
+            epilog=_BEAM_NOTE if job else None,
+            allow_abbrev=False,
         )
         for path, meaning in paths.items():
             command.add_argument(path, metavar=path.upper(), help=meaning)
+        if job:
+            command.add_argument("--dry-run", action="store_true", help="plan only; write nothing")
+            command.add_argument("--json", action="store_true", help="print the summary as JSON")
         return command
 
-    convert = add(
-        "convert",
-        "Convert images into a dataset, or bring the dataset up to date.",
-        beam=True,
-        source="a folder, or a quoted glob",
-        output="the dataset's folder",
+    tree, dataset = "a folder, or a quoted glob", "the dataset's folder"
+    text = "Convert images into a dataset, or bring the dataset up to date."
+    _add_settings(add("convert", text, job=True, source=tree, output=dataset))
+
+    command = add("inspect", "Show what a source tree or a dataset holds.", path=tree)
+    command.add_argument("--json", action="store_true", help="print JSON, with every class")
+    _add_settings(command, ["pattern"])
+
+    add("verify", "Check every file of a dataset against its manifest.", dataset=dataset)
+
+    command = add("report", "Describe a dataset in one HTML page.", dataset=dataset)
+    command.add_argument(
+        "-o", "--output", default="report.html", metavar="FILE", help="(default: report.html)"
     )
-    _add_settings(convert)
-    convert.add_argument("--dry-run", action="store_true", help="plan only; write nothing")
-    convert.add_argument("--json", action="store_true", help="print the summary as JSON")
 
-    add("verify", "Check every file of a dataset against its manifest.", dataset="its folder")
-    return parser, dict(commands.choices)
+    sprite = groups[""].add_parser("sprite", help="Import or export a TensorFlow.js sprite.")
+    groups["sprite"] = sprite.add_subparsers(metavar="COMMAND", required=True)
+    files = {"image": "a PNG with an image in each row", "labels": "one-hot uint8 rows"}
+    command = add(
+        "sprite import", "Convert a sprite into a dataset.", job=True, **files, output=dataset
+    )
+    command.add_argument("--shape", required=True, metavar="HxW", help="of each image")
+    command.add_argument(
+        "--split",
+        dest="counts",
+        metavar="train=N,test=M",
+        help="row counts, in order (default: all is train)",
+    )
+    _add_settings(
+        command, _SPRITE_SETTINGS, size="the shape", channels="the sprite's", encoding="png"
+    )
+    add("sprite export", "Write a dataset as a sprite.", dataset=dataset, output="a folder")
+    return parser, commands
 
 
-def _is_true(name: str, value: str) -> bool:
+def parsed(name: str, value: str, parse_value: Callable[[Any], _T]) -> _T:
     try:
-        return switch(value)
+        return parse_value(value)
     except ValueError as error:
         raise UsageError(f"{flag(name)} cannot be {value!r}: {error}.") from None
 
@@ -70,13 +106,14 @@ def _is_true(name: str, value: str) -> bool:
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """Returns our arguments, and Beam's in Beam's spelling."""
     parser, commands = _build()
-    if not argv or argv[0] not in commands:
+    length = 2 if argv[:1] == ["sprite"] else 1
+    if (chosen := " ".join(argv[:length])) not in commands:
         return parser.parse_args(argv), []
-    command = commands[argv[0]]
+    command = commands[chosen]
     known = command._option_string_actions
     ours: list[str] = []
     beams: list[str] = []
-    words = iter(argv[1:])
+    words = iter(argv[length:])
     for word in words:
         name, equals, value = word[2:].partition("=")
         if word == "--":
@@ -84,7 +121,9 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
         elif not word.startswith("--"):
             ours.append(word)
         elif flag(name) in known and known[flag(name)].nargs == 0 and equals:
-            ours += [flag(name)] if _is_true(name, value) else []  # As templates write switches.
+            ours += (
+                [flag(name)] if parsed(name, value, switch) else []
+            )  # As templates write switches.
         elif flag(name) in known or not (command.epilog == _BEAM_NOTE or name.startswith(_STORAGE)):
             ours.append(flag(name) + equals + value)
         else:
@@ -94,11 +133,9 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
                 if value.startswith("--"):
                     command.error(f"argument {option}: expected one argument")
             beams.append(option + equals + value)
-    return command.parse_args(ours, argparse.Namespace(command=argv[0])), beams
+    return command.parse_args(ours, argparse.Namespace(command=chosen)), beams
 
 
-def settings_of(arguments: argparse.Namespace) -> Settings:
-    given: dict[str, Any] = vars(arguments)
-    return Settings(
-        **{f.name: given[f.name] for f in dataclasses.fields(Settings) if f.name in given}
-    )
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = {field.name for field in dataclasses.fields(Settings)}
+    return {k: v for k, v in vars(arguments).items() if k in names and v is not None}

@@ -6,17 +6,34 @@ from typing import Any
 from shardbeam.units import byte_size, plural
 
 _CLASSES_SHOWN = 8
+_CLASSES_LISTED = 20
 
 
 def _splits(splits: Mapping[str, Any], about: str = "") -> Iterator[tuple[str, str]]:
     for name, split in splits.items():
-        amounts = plural(split["images"], "image"), plural(split["shards"], "shard")
-        yield name, f"{', '.join(amounts)}, {about}{byte_size(split['bytes'])}"
+        shards = [plural(split["shards"], "shard")] if "shards" in split else []
+        yield (
+            name,
+            ", ".join(
+                [plural(split["images"], "image"), *shards, about + byte_size(split["bytes"])]
+            ),
+        )
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{kind or 'none'}: {count:,}" for kind, count in counts.items())
 
 
 def _classes(classes: list[str]) -> str:
     shown = ", ".join(classes[:_CLASSES_SHOWN]) + (", ..." if classes[_CLASSES_SHOWN:] else "")
     return f"{len(classes):,} ({shown})" if classes else "none (every label is -1)"
+
+
+def _duplicates(found: Mapping[str, int]) -> str:
+    return (
+        f"{found['across_splits']:,} in more than one split, {found['across_labels']:,} under more"
+        " than one label (`shardbeam report` shows them)"
+    ) * any(found.values())
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> str:
@@ -33,7 +50,7 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
         *_splits(summary["splits"], "about " if dry_run else ""),
         ("classes", _classes(summary["classes"])),
         ("layout", summary["layout"]),
-        ("passed over", ", ".join(f"{kind}: {n:,}" for kind, n in summary["passed_over"].items())),
+        ("passed over", _counts(summary["passed_over"])),
         ("changes", ", ".join(changes)),
     ]
     if dry_run:
@@ -43,8 +60,39 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
     rejected, resumed, seconds = summary["rejected"], summary["shards_resumed"], summary["seconds"]
     rows += [
         ("rejected", f"{rejected:,} (see {output}/rejected.jsonl)" if rejected else "0"),
+        ("duplicates", _duplicates(summary["duplicates"])),
+        ("device", summary["device"]),
         ("resumed", f"{plural(resumed, 'shard')} of an unfinished run" if resumed else ""),
         ("time", f"{seconds:.1f} s, {summary['found'] / seconds:,.0f} images/s"),
     ]
     size = byte_size(sum(split["bytes"] for split in summary["splits"].values()))
     return _table(f"{output} holds {plural(summary['records'], 'image')} ({size})", rows)
+
+
+def describe_contents(contents: Mapping[str, Any]) -> str:
+    splits, classes = contents["splits"], contents["classes"]
+    rows = [*_splits(splits), ("layout", contents["layout"])]
+    if contents["kind"] == "dataset":
+        settings = contents["settings"]
+        size = "own size" if settings["mode"] == "keep" else "{}x{}".format(*settings["size"])
+        stored = f"{size}, {plural(settings['channels'], 'channel')}, {settings['encoding']}"
+        rows += [
+            ("images", f"{stored}; compression: {settings['compression']}"),
+            ("features", ", ".join(f"{k} ({v})" for k, v in contents["features"].items())),
+            ("rejected", f"{contents['rejected']:,}"),
+        ]
+    else:
+        rows += [
+            ("extensions", _counts(contents["extensions"])),
+            (
+                "misplaced",
+                f"{contents['misplaced']:,} (would be rejected)" * bool(contents["misplaced"]),
+            ),
+            ("passed over", _counts(contents["passed_over"])),
+        ]
+    rows.append(("classes", f"{len(classes):,}"))
+    for number, name in enumerate(classes[:_CLASSES_LISTED]):
+        counts = {split: info["class_counts"].get(name, 0) for split, info in splits.items()}
+        rows.append((f"  {number} {name}", _counts(counts)))
+    rows.append(("  ...", "--json lists all" if classes[_CLASSES_LISTED:] else ""))
+    return _table(f"{contents['path']} is a {contents['kind']}", rows)

@@ -6,6 +6,7 @@ its holder wakes later: the newcomer first deletes the files that the holder has
 move, the holder's deletions name versions, and its last swap fails.
 """
 
+import hashlib
 import posixpath
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +30,16 @@ class Artifact(NamedTuple):
     staged: str | None = None
     version: str | None = None
     """If found in place, the version that had this checksum."""
+
+
+def stage_text(store: Store, name: str, text: str) -> Artifact:
+    """Stages a small file, unless it is in place already."""
+    data = text.encode(errors="backslashreplace")
+    artifact, found = Artifact(name, hashlib.sha256(data).hexdigest()), store.stat(name)
+    if found and store.read_if_present(name) == data:
+        return artifact._replace(version=found.version)
+    store.write(staged := f"{names.new_attempt()}.{name.rpartition('.')[2]}", data)
+    return artifact._replace(staged=staged)
 
 
 def settled_state(store: Store, run: str | None = None) -> State:

@@ -69,8 +69,8 @@ class GcsStore(ObjectStore):
         files += [File(folder, 0, "") for folder in page.get("prefixes") or []]
         return Page(files, page.get("nextPageToken"))
 
-    def _get(self, key: str, limit: int | None = None) -> tuple[bytes, str]:
-        blob, part = self._blob(key), {"start": 0, "end": limit - 1} if limit else {}
+    def _get(self, key: str, limit: int | None = None, start: int = 0) -> tuple[bytes, str]:
+        blob, part = self._blob(key), {"start": start, "end": start + limit - 1} if limit else {}
         data = blob.download_as_bytes(single_shot_download=not limit, retry=None, **part)
         return data, str(blob.generation)
 

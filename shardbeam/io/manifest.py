@@ -15,6 +15,8 @@ MANIFEST = "manifest.json"
 LABELS = "labels.txt"
 REJECTED = "rejected.jsonl"
 INDEX = "_index"
+OFFSETS = "_offsets"
+TFDS_FILES = ("dataset_info.json", "features.json", "label.labels.txt")
 STAGING = "_staging"
 _STAGED = re.compile(STAGING + r"/[0-9a-f]{32}\.\w+")
 
@@ -93,10 +95,22 @@ def all_shards(manifest: Manifest) -> list[ShardInfo]:
     return [shard for split in manifest["splits"].values() for shard in split["shards"]]
 
 
+def offsets_name(shard: str) -> str | None:
+    """Only an uncompressed shard has an offsets file."""
+    stem, _, suffix = shard.partition("/")[2].rpartition(".")
+    return f"{OFFSETS}/{stem}.idx" if suffix == "tfrecord" else None
+
+
+def file_names(shards: list[str], schema: str) -> set[str]:
+    """Every file of a dataset but the manifest."""
+    beside = [*map(index_name, shards), *filter(None, map(offsets_name, shards))]
+    return {LABELS, REJECTED, *shards, *beside, *(TFDS_FILES if schema == "tfds" else ())}
+
+
 def dataset_files(manifest: Manifest) -> set[str]:
-    """Every file of the dataset but the manifest."""
-    shards = [shard["path"] for shard in all_shards(manifest)]
-    return {LABELS, REJECTED, *shards, *map(index_name, shards)}
+    return file_names(
+        [shard["path"] for shard in all_shards(manifest)], manifest["settings"]["schema"]
+    )
 
 
 def describe_split(totals: Totals, classes: list[str], shards: list[ShardInfo]) -> SplitInfo:
@@ -108,10 +122,6 @@ def describe_split(totals: Totals, classes: list[str], shards: list[ShardInfo]) 
         std=totals.std(),
         shards=shards,
     )
-
-
-def labels_text(classes: list[str]) -> str:
-    return "".join(name + "\n" for name in classes)
 
 
 def serialize_manifest(manifest: Manifest) -> bytes:

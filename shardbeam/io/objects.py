@@ -66,7 +66,7 @@ class ObjectStore(Store):
         """Keys, whole, past `after`. Unless `flat`, folders stand for their keys, as `name/`."""
 
     @abc.abstractmethod
-    def _get(self, key: str, limit: int | None = None) -> tuple[bytes, str]:
+    def _get(self, key: str, limit: int | None = None, start: int = 0) -> tuple[bytes, str]:
         """The content and its version."""
 
     @abc.abstractmethod
@@ -175,6 +175,9 @@ class ObjectStore(Store):
 
     def read(self, name: str, limit: int | None = None) -> bytes:
         return self._request(name, self._get, limit)[0]
+
+    def read_range(self, name: str, start: int, length: int) -> bytes:
+        return self._request(name, self._get, length, start)[0]
 
     def write(self, name: str, data: bytes) -> None:
         self._request(name, self._put, data)

@@ -131,8 +131,8 @@ class S3Store(ObjectStore):
                 return bytes(obstore.get(reader, key).bytes())
         return super().read(name, limit)
 
-    def _get(self, key: str, limit: int | None = None) -> tuple[bytes, str]:
-        part = {"Range": f"bytes=0-{limit - 1}"} if limit else {}
+    def _get(self, key: str, limit: int | None = None, start: int = 0) -> tuple[bytes, str]:
+        part = {"Range": f"bytes={start}-{start + limit - 1}"} if limit else {}
         reply = self._call("get_object", Key=key, **part)
         return reply["Body"].read(), reply["ETag"].strip('"')
 

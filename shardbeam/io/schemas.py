@@ -22,6 +22,7 @@ SCHEMAS: dict[str, dict[str, str]] = {
         "colorspace": "image/colorspace",
     },
 }
+SCHEMAS["tfds"] = {**SCHEMAS["default"], "image": "image"}
 
 
 def feature_names(schema: str, image_key: str) -> dict[str, str]:

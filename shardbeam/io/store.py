@@ -28,10 +28,10 @@ FolderFilter = Callable[[str], PassedOver | None]
 """Given a folder's path, says why it is not to be entered, or None if it is."""
 
 
-class Store(abc.ABC):
-    """A folder, local or remote. Names are relative to it.
+class Tree(abc.ABC):
+    """A folder to list and read, local or remote. Names are relative to it.
 
-    A store can be pickled. A missing file raises FileNotFoundError, and any other
+    It can be pickled. A missing file raises FileNotFoundError, and any other
     failure, once retries are spent, OSError.
     """
 
@@ -54,15 +54,25 @@ class Store(abc.ABC):
         """Lists one part. A store may, but need not, leave out the folders to `skip`."""
 
     @abc.abstractmethod
+    def read(self, name: str, limit: int | None = None) -> bytes:
+        """The whole file, or its first `limit` bytes."""
+
+    def read_if_present(self, name: str) -> bytes | None:
+        try:
+            return self.read(name)
+        except FileNotFoundError:
+            return None
+
+
+class Store(Tree):
+    """A folder that can hold a dataset."""
+
+    @abc.abstractmethod
     def files(self, folder: str) -> dict[str, File]:
         """What `folder` holds directly, folders included, by path. It need not exist."""
 
     @abc.abstractmethod
     def stat(self, name: str) -> File | None: ...
-
-    @abc.abstractmethod
-    def read(self, name: str, limit: int | None = None) -> bytes:
-        """The whole file, or its first `limit` bytes."""
 
     @abc.abstractmethod
     def open(self, name: str) -> AbstractContextManager[IO[bytes]]:
@@ -92,11 +102,10 @@ class Store(abc.ABC):
     def check_writable(self, name: str) -> None:
         """Raises now if files such as `name` could not be written later. Leaves nothing."""
 
-    def read_if_present(self, name: str) -> bytes | None:
-        try:
-            return self.read(name)
-        except FileNotFoundError:
-            return None
+    def read_range(self, name: str, start: int, length: int) -> bytes:
+        with self.open(name) as file:
+            file.seek(start)
+            return file.read(length)
 
     def write(self, name: str, data: bytes) -> None:
         with self.create(name) as file:

@@ -49,6 +49,12 @@ def pack_record(payload: bytes, compression: str) -> Packed:
     return Packed(b"".join(parts), length, isal_zlib.crc32(body, isal_zlib.crc32(header)))
 
 
+def unpack_record(data: bytes, compression: str) -> bytes:
+    """The payload of one packed record."""
+    plain: bytes = isal_zlib.decompress(data + _FINAL_BLOCK, -15) if compression == "gzip" else data
+    return plain[_HEADER.size : -_FOOTER.size]
+
+
 class ShardWriter:
     """Joins packed records into a shard, and keeps its size and checksum."""
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 from shardbeam.errors import ShardbeamError
 from shardbeam.io import manifest as names
 from shardbeam.io.commit import strangers
+from shardbeam.io.companions import companion_texts, offsets_text
 from shardbeam.io.index import Totals, read_index
 from shardbeam.io.manifest import Manifest, ShardInfo
 from shardbeam.io.store import Store
@@ -60,6 +61,9 @@ def _check_shard(
         problems.append(f"{name} is damaged: {error}.")
     index = read_index(store, names.index_name(name))
     if index and index.header.sha256 == shard["sha256"]:
+        offsets = names.offsets_name(name)
+        if offsets and store.read_if_present(offsets) != offsets_text(index.rows()).encode():
+            problems.append(f"{offsets} is missing or damaged.")
         return problems, index.header.totals
     return [*problems, f"{names.index_name(name)} is missing, damaged or another shard's."], None
 
@@ -97,8 +101,9 @@ def verify(store: Store) -> tuple[Manifest, list[str]]:
             described = names.describe_split(totals, classes, split["shards"])
             if totals.records == split["records"] and described != split:
                 problems.append(f"The manifest's figures for {name} are not those of its shards.")
-    if store.read_if_present(names.LABELS) != names.labels_text(classes).encode():
-        problems.append(f"{names.LABELS} is missing, or does not list the manifest's classes.")
+    for name, text in companion_texts(manifest).items():
+        if store.read_if_present(name) != text.encode():
+            problems.append(f"{name} is missing, or does not agree with the manifest.")
     rejected = store.read_if_present(names.REJECTED)
     if rejected is None or rejected.count(b"\n") != manifest["rejected"]:
         problems.append(f"{names.REJECTED} is missing, or has not {manifest['rejected']:,} lines.")

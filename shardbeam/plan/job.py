@@ -13,7 +13,7 @@ from shardbeam.io import manifest as names
 from shardbeam.io.commit import settled_state
 from shardbeam.io.manifest import Manifest, State
 from shardbeam.io.storage import Location, Options, open_store
-from shardbeam.io.store import Store
+from shardbeam.io.store import Store, Tree
 from shardbeam.pixels import ALGORITHM_VERSION
 from shardbeam.settings import Settings, flag
 from shardbeam.source.classes import read_classes
@@ -30,18 +30,23 @@ class Job:
 
     def recipe_hash(self, layout: str) -> str:
         """Records are reused only between runs for which this is equal."""
-        recipe = [self.settings.recipe, layout, self.settings.device, ALGORITHM_VERSION]
+        recipe = [self.settings.recipe, layout, self.settings.backend, ALGORITHM_VERSION]
         return xxhash.xxh3_128_hexdigest(json.dumps(recipe, sort_keys=True).encode())
 
 
 def open_job(
-    source: Location, output: Location, settings: Settings, options: Options | None = None
+    source: Location | Tree, output: Location, settings: Settings, options: Options | None = None
 ) -> Job:
     """Resolves the paths, and reads the `--classes` file."""
     target = open_store(output, options)
     previous = open_store(settings.previous, options) if settings.previous else target
     pinned = None if settings.classes is None else read_classes(settings.classes, options)
-    return Job(open_source(source, (target, previous), options), target, previous, settings, pinned)
+    tree = (
+        Source(source)
+        if isinstance(source, Tree)
+        else open_source(source, (target, previous), options)
+    )
+    return Job(tree, target, previous, settings, pinned)
 
 
 class Baseline(NamedTuple):

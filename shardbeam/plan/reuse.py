@@ -9,8 +9,8 @@ import xxhash
 
 from shardbeam.batch import Batch
 from shardbeam.io import manifest as names
-from shardbeam.io.commit import Artifact
-from shardbeam.io.index import Header, Row, read_index
+from shardbeam.io.commit import Artifact, overtaken
+from shardbeam.io.index import Header, Index, Row, read_index
 from shardbeam.io.store import Store
 from shardbeam.plan.job import Job
 from shardbeam.plan.shards import Plan, ShardKey
@@ -26,6 +26,14 @@ class Built(NamedTuple):
     shard: Artifact
     listing: Artifact
     """Its index."""
+    offsets: Artifact | None = None
+
+    def read_index(self, store: Store) -> Index:
+        for name in filter(None, (self.listing.staged, self.listing.name)):
+            index = read_index(store, name)
+            if index and index.header.fingerprint == self.header.fingerprint:
+                return index
+        raise overtaken(store)
 
 
 class Task(NamedTuple):

@@ -22,7 +22,15 @@ _SHARD_BYTES = 100 * 10**6
 _SHARD_SOURCE_BYTES = 10**9
 _SHARD_IMAGES = 2**16
 _MAX_DOUBLINGS = 16
-_RESERVED = {names.INDEX, names.STAGING, names.MANIFEST, names.LABELS, names.REJECTED, ".", ".."}
+_RESERVED = {
+    names.INDEX,
+    names.OFFSETS,
+    names.STAGING,
+    names.MANIFEST,
+    *names.file_names([], "tfds"),
+    ".",
+    "..",
+}
 
 ShardKey = tuple[str, int]
 """The split, and the shard's number in it."""
@@ -76,7 +84,7 @@ def count_shards(images: int, source_bytes: int, record_bytes: int, settings: Se
     return 1 << min(doublings, images.bit_length() - 1, _MAX_DOUBLINGS)
 
 
-def _plan_splits(census: Census, settings: Settings) -> dict[str, SplitPlan]:
+def plan_splits(census: Census, settings: Settings) -> dict[str, SplitPlan]:
     counts: dict[str, dict[str | None, int]] = defaultdict(dict)
     for (split, label), count in census.images.items():
         if split is not None:
@@ -95,7 +103,7 @@ def make_plan(census: Census, baseline: Baseline, job: Job) -> Plan:
     """Stops here, before any decoding, if the source or OUTPUT is unfit."""
     if not census.images:
         raise ShardbeamError(f"No images were found in {job.source.url}.")
-    splits = _plan_splits(census, job.settings)
+    splits = plan_splits(census, job.settings)
     if not splits:
         raise ShardbeamError(
             f"No image in {job.source.url} fits the layout {census.layout}; --pattern sets another."
@@ -115,7 +123,7 @@ def make_plan(census: Census, baseline: Baseline, job: Job) -> Plan:
     recipe, total = job.recipe_hash(census.layout), census.images.total()
     plan = Plan(baseline, census.layout, recipe, job.settings.compression, classes, splits, total)
     shards = [plan.shard_name(key) for key in plan.shard_keys()]
-    files = {names.LABELS, names.REJECTED, *shards, *map(names.index_name, shards)}
+    files = names.file_names(shards, job.settings.schema)
     refuse_strangers(job.output, splits, files, baseline.state)
     return plan
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from shardbeam.errors import ShardbeamError, UsageError
 from shardbeam.io.storage import Location, Options, open_store
-from shardbeam.io.store import DANGLING, File, PassedOver, Store
+from shardbeam.io.store import DANGLING, File, PassedOver, Store, Tree
 from shardbeam.pixels import formats
 from shardbeam.source.patterns import compile_glob, has_wildcard
 
@@ -31,7 +31,7 @@ _SNIFF_BATCH = 256
 class Source:
     """A tree of images."""
 
-    store: Store
+    store: Tree
     glob: str | None = None
     """What paths must match, if SOURCE had wildcards."""
     excluded: tuple[str, ...] = ()

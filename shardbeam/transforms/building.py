@@ -23,7 +23,6 @@ from shardbeam.plan.shards import Plan, ShardKey
 from shardbeam.transforms.common import count, runs_in_one_process, spread
 from shardbeam.workers.messages import Converted, Entry
 from shardbeam.workers.pool import Pool, shared_pool
-from shardbeam.workers.process import usable_cores
 
 _READ_THROUGH_BYTES = 4 << 20
 
@@ -115,7 +114,7 @@ class _BuildShardFn(beam.DoFn):
     def setup(self) -> None:
         workers, self._held = self._job.settings.workers, contextlib.ExitStack()
         if self._alone:
-            self._pool = self._held.enter_context(shared_pool(workers or usable_cores()))
+            self._pool = self._held.enter_context(shared_pool(self._job.settings))
         else:  # A cluster runs one of these DoFns for each core or slot, which is its share.
             self._pool = self._held.enter_context(contextlib.closing(Pool(workers or 1)))
 

@@ -15,6 +15,7 @@ from shardbeam.transforms.labels import LabelImages
 from shardbeam.transforms.listing import ListImages
 from shardbeam.transforms.planning import PlanShards
 from shardbeam.transforms.publishing import PublishDataset
+from shardbeam.transforms.reviewing import ReviewShards
 
 
 @dataclasses.dataclass(eq=False)
@@ -39,7 +40,12 @@ def convert_images(
     )
     if dry_run:
         return approved
-    return shards | BuildShards(job, approved, monitor) | PublishDataset(job, approved)
+    return (
+        shards
+        | BuildShards(job, approved, monitor)
+        | ReviewShards(job)
+        | PublishDataset(job, approved)
+    )
 
 
 class ImagesToTFRecords(beam.PTransform):

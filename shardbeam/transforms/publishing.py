@@ -1,7 +1,6 @@
-"""Step 5: check what was lost, and publish the shards with their manifest."""
+"""Step 6: check what was lost, and publish the shards with their manifest."""
 
 import dataclasses
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,8 +10,9 @@ from apache_beam.pvalue import AsSingleton
 
 from shardbeam.errors import ShardbeamError
 from shardbeam.io import manifest as names
-from shardbeam.io.commit import Artifact, commit, overtaken
-from shardbeam.io.index import Totals, read_index
+from shardbeam.io.commit import commit, stage_text
+from shardbeam.io.companions import companion_texts
+from shardbeam.io.index import Totals
 from shardbeam.io.manifest import Manifest, ShardInfo
 from shardbeam.io.store import Store
 from shardbeam.pixels import ALGORITHM_VERSION
@@ -47,7 +47,7 @@ def make_manifest(tally: Tally, job: Job, plan: Plan) -> Manifest:
         name: names.describe_split(totals, plan.classes, [])
         for name, totals in sorted(tally.totals.items())
     }
-    for (split, _), header, shard, _ in sorted(tally.shards, key=lambda built: built.key):
+    for (split, _), header, shard, *_ in sorted(tally.shards, key=lambda built: built.key):
         splits[split]["shards"].append(
             ShardInfo(
                 path=shard.name,
@@ -61,7 +61,7 @@ def make_manifest(tally: Tally, job: Job, plan: Plan) -> Manifest:
         source=job.source.url,
         settings=job.settings.recipe,
         layout=plan.layout,
-        backend=job.settings.device,
+        backend=job.settings.backend,
         pixel_algorithm=ALGORITHM_VERSION,
         classes=plan.classes,
         rejected=sum(totals.rejected for totals in tally.totals.values()),
@@ -72,20 +72,8 @@ def make_manifest(tally: Tally, job: Job, plan: Plan) -> Manifest:
 def _rejects(tally: Tally, store: Store) -> Iterator[tuple[str, str]]:
     for built in tally.shards:
         if built.header.totals.rejected:
-            staged = built.listing.staged and read_index(store, built.listing.staged)
-            index = staged or read_index(store, built.listing.name)
-            if not index or index.header.fingerprint != built.header.fingerprint:
-                raise overtaken(store)
-            yield from ((as_text(row.path), row.reason) for row in index.rows() if row.reason)
-
-
-def _stage(store: Store, name: str, text: str) -> Artifact:
-    data = text.encode(errors="backslashreplace")
-    artifact = Artifact(name, hashlib.sha256(data).hexdigest())
-    if store.sha256(name) != artifact.sha256:
-        artifact = artifact._replace(staged=f"{names.new_attempt()}.{name.rpartition('.')[2]}")
-        store.write(str(artifact.staged), data)
-    return artifact
+            rows = built.read_index(store).rows()
+            yield from ((as_text(row.path), row.reason) for row in rows if row.reason)
 
 
 def publish(tally: Tally, job: Job, approved: Approved) -> Manifest:
@@ -98,7 +86,7 @@ def publish(tally: Tally, job: Job, approved: Approved) -> Manifest:
         limits.check_removed(job, plan, approved.removed + vanished, manifest)
 
     lines = (json.dumps({"path": p, "reason": r}, ensure_ascii=False) + "\n" for p, r in rejects)
-    rejected = _stage(store, names.REJECTED, "".join(lines))
+    rejected = stage_text(store, names.REJECTED, "".join(lines))
     contents = limits.planned_contents(plan), limits.published_contents(manifest)
     excess = limits.rejected_limit(job).excess(len(rejects), plan.found, *contents)
     if rejects and (excess or not records):
@@ -111,11 +99,9 @@ def publish(tally: Tally, job: Job, approved: Approved) -> Manifest:
     if not records:
         raise ShardbeamError(f"All images vanished from {job.source.url} while the job ran.")
 
-    labels = _stage(store, names.LABELS, names.labels_text(plan.classes))
-    files = [artifact for built in tally.shards for artifact in (built.shard, built.listing)]
-    commit(
-        store, plan.baseline.run, plan.baseline.state.manifest, manifest, [*files, labels, rejected]
-    )
+    files = [stage_text(store, *companion) for companion in companion_texts(manifest).items()]
+    files += [f for built in tally.shards for f in (built.shard, built.listing, built.offsets) if f]
+    commit(store, plan.baseline.run, plan.baseline.state.manifest, manifest, [*files, rejected])
     return manifest
 
 

@@ -19,6 +19,7 @@ from PIL import Image
 
 from shardbeam.errors import ShardbeamError
 from shardbeam.pixels import cpu, formats
+from shardbeam.pixels.backends import load_backend
 from shardbeam.source.names import as_text
 from shardbeam.workers.messages import Reply, Request
 from shardbeam.workers.records import make_records
@@ -45,11 +46,12 @@ def _fetch(fetch: _Fetch) -> bytes | None:
 def _answer(request: Request, fetches: list[_Fetch]) -> Reply:
     """Goes stage by stage, and answers for only the first entries if their pixels are many."""
     store, settings, entries = request
+    render_all = load_backend(settings.backend)
     start = time.perf_counter()
     files = list(map(_fetch, fetches))
     fetched = time.perf_counter()
 
-    rendered = cpu.render_all([data or b"" for data in files], settings, _take_turn)
+    rendered = render_all([data or b"" for data in files], settings, _take_turn)
     pictures: list[cpu.Picture | str] = []
     size = 0
     try:

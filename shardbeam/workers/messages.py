@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from shardbeam.io.index import Row
-from shardbeam.io.store import Store
+from shardbeam.io.store import Tree
 from shardbeam.settings import Settings
 
 
@@ -30,7 +30,7 @@ class Converted(NamedTuple):
 
 
 class Request(NamedTuple):
-    store: Store
+    store: Tree
     settings: Settings
     entries: list[Entry]
 

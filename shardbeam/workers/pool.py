@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 from shardbeam.batch import Batch
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.store import Store
+from shardbeam.io.store import Tree
 from shardbeam.settings import Settings
 from shardbeam.source.names import as_text
 from shardbeam.workers.messages import Converted, Entry, Reply, Request
-from shardbeam.workers.process import DecoderProcess, DiedError
+from shardbeam.workers.process import DecoderProcess, DiedError, usable_cores
 
 _CHUNK_IMAGES = 32
-_CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES = {"cpu": 4 << 20, "gpu": 16 << 20}
+_GPU_PROCESSES = 8  # Each holds a CUDA context and a batch, and this many fit a 16 GB card.
 _IN_FLIGHT = 3  # Requests that a process holds, so that it downloads while it decodes.
 _ATTEMPTS = 3
 
@@ -28,7 +29,7 @@ class _Job(NamedTuple):
     deaths: int
 
 
-def _chunks(entries: Sequence[Entry], processes: int) -> Iterator[list[Entry]]:
+def _chunks(entries: Sequence[Entry], processes: int, backend: str) -> Iterator[list[Entry]]:
     """Runs of entries. They shorten towards the end, so that all processes finish together."""
     chunk: list[Entry] = []
     size = 0
@@ -36,7 +37,7 @@ def _chunks(entries: Sequence[Entry], processes: int) -> Iterator[list[Entry]]:
         chunk.append(entry)
         size += entry.size
         share = (len(entries) - done) // (processes * _IN_FLIGHT * 2)
-        if len(chunk) >= min(_CHUNK_IMAGES, share) or size >= _CHUNK_BYTES:
+        if len(chunk) >= min(_CHUNK_IMAGES, share) or size >= _CHUNK_BYTES[backend]:
             yield chunk
             chunk, size = [], 0
 
@@ -56,7 +57,7 @@ class Pool:
 
     def convert(
         self,
-        store: Store,
+        store: Tree,
         settings: Settings,
         entries: Sequence[Entry],
         seconds: dict[str, float],
@@ -74,7 +75,7 @@ class Pool:
                 self._jobs.put(job)
             return job
 
-        chunks = _chunks(entries, len(self._processes))
+        chunks = _chunks(entries, len(self._processes), settings.backend)
         pending: collections.deque[_Job] = collections.deque()
         while True:
             while len(pending) < len(self._processes) * (_IN_FLIGHT + 2) and (
@@ -166,8 +167,10 @@ _pools_guard = threading.Lock()
 
 
 @contextlib.contextmanager
-def shared_pool(size: int) -> Iterator[Pool]:
+def shared_pool(settings: Settings) -> Iterator[Pool]:
     """This process's pool. However many shards it builds at once, they share these cores."""
+    cores = usable_cores()
+    size = settings.workers or (min(cores, _GPU_PROCESSES) if settings.backend == "gpu" else cores)
     with _pools_guard:
         if size not in _pools:
             _pools[size] = Pool(size)

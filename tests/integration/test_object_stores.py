@@ -178,3 +178,18 @@ def test_damage_in_a_bucket_is_found(bucket, source):
     assert "2 problems" in failure(cli("verify", output))
     shardbeam.convert(source, output)
     assert len(labels(output)) == 32
+
+
+def test_the_other_commands_work_on_buckets(bucket, source, tf):
+    url, output = bucket.put("data", contents(source)), f"{bucket.url}/out"
+    shardbeam.convert(url, output, size=8, schema="tfds")
+    for path in url, output:
+        assert json.loads(cli("inspect", path, "--json").stdout)["splits"]["val"]["images"] == 8
+    assert cli("report", output, "-o", f"{bucket.url}/pages/report.html").returncode == 0
+    assert bucket.contents("pages")["report.html"].count(b'alt="source"') == 8
+    sprite = f"{bucket.url}/sprite"
+    assert cli("sprite", "export", output, sprite).returncode == 0
+    files = f"{sprite}/images.png", f"{sprite}/labels.uint8"
+    assert cli("sprite", "import", *files, f"{bucket.url}/back", "--shape=8").returncode == 0
+    batches = shardbeam.open_dataset(f"{bucket.url}/back").tf_dataset("train")
+    assert [images.shape for images, _ in batches] == [(32, 8, 8, 3)]

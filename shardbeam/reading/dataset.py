@@ -1,5 +1,6 @@
 """Reads a published dataset."""
 
+import importlib.util
 import io
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -29,6 +30,12 @@ class Record(NamedTuple):
     path: str
 
 
+def _framework(module: str, package: str) -> Any:
+    if not importlib.util.find_spec(package):
+        raise ShardbeamError(f"This needs {package}: run `pip install {package}`.")
+    return importlib.import_module(f"shardbeam.reading.{module}")
+
+
 class Dataset:
     """One version of a dataset. If it is replaced while being read, reading raises."""
 
@@ -44,6 +51,14 @@ class Dataset:
         """The split's images, in stored order."""
         shards = self.shards(split)
         return (self.decode(payload) for shard in shards for payload in self.payloads(shard))
+
+    def tf_dataset(self, split: str = "train", **options: Any) -> Any:
+        """A `tf.data.Dataset` of (images, labels). docs/reading.md lists the options."""
+        return _framework("tf_data", "tensorflow").make_tf_dataset(self, split, **options)
+
+    def torch_dataset(self, split: str = "train", transform: Any = None, **options: Any) -> Any:
+        """An `IterableDataset` of (image, label). docs/reading.md lists the options."""
+        return _framework("torch_data", "torch").TorchDataset(self, split, transform, **options)
 
     def shards(self, split: str) -> list[ShardInfo]:
         if split not in self.splits:

@@ -1,0 +1,24 @@
+"""Trains a small Keras model on a dataset: train_keras.py DATASET"""
+
+import sys
+
+import keras
+
+import shardbeam
+
+dataset = shardbeam.open_dataset(sys.argv[1])
+train = dataset.tf_dataset("train", scale="standard", augment=["flip"], seed=0)
+val = dataset.tf_dataset("val", scale="standard", shuffle=False)
+
+keras.utils.set_random_seed(0)
+model = keras.Sequential(
+    [
+        keras.layers.Conv2D(16, 5, strides=4, activation="relu"),
+        keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
+        keras.layers.GlobalAveragePooling2D(),
+        keras.layers.Dense(len(dataset.classes), activation="softmax"),
+    ]
+)
+model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"])
+model.fit(train, epochs=5, verbose=2)
+print(f"validation accuracy: {model.evaluate(val, verbose=0)[1]:.2f}")

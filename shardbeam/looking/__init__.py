@@ -1,0 +1,1 @@
+"""Looking at sources and datasets: inspect, report and sprites. No Beam here."""

@@ -1,0 +1,84 @@
+"""What a source tree or a dataset holds."""
+
+import posixpath
+from collections import Counter
+from typing import Any
+
+from shardbeam.errors import ShardbeamError
+from shardbeam.io.manifest import MANIFEST, read_manifest
+from shardbeam.io.schemas import feature_names
+from shardbeam.io.storage import Location, Options
+from shardbeam.io.store import File, PassedOver, Store
+from shardbeam.plan.labels import Census, label_images
+from shardbeam.plan.shards import plan_splits
+from shardbeam.settings import Settings
+from shardbeam.source.classes import build_vocabulary
+from shardbeam.source.layout import FolderSample, detect_layout
+from shardbeam.source.tree import Source, open_source
+
+_INTEGERS = ("label", "height", "width", "depth")
+
+
+def _dataset(store: Store) -> dict[str, Any]:
+    manifest = read_manifest(store)
+    features = feature_names(manifest["settings"]["schema"], manifest["settings"]["image_key"])
+    return {
+        "kind": "dataset",
+        "path": store.url,
+        **manifest,
+        "features": {
+            name: "int64" if fact in _INTEGERS else "bytes" for fact, name in features.items()
+        },
+        "splits": {
+            name: {
+                **split,
+                "images": split["records"],
+                "shards": len(split["shards"]),
+                "bytes": sum(shard["bytes"] for shard in split["shards"]),
+            }
+            for name, split in manifest["splits"].items()
+        },
+    }
+
+
+def _source(source: Source, settings: Settings) -> dict[str, Any]:
+    files: list[File] = []
+    passed_over: Counter[str] = Counter()
+    for found in (found for part in source.partition() for found in source.scan(part)):
+        if isinstance(found, PassedOver):
+            passed_over[found.kind] += 1
+        else:
+            files.append(found)
+    if not files:
+        raise ShardbeamError(f"No images were found in {source.url}.")
+    layout = settings.pattern or detect_layout(FolderSample(file.path for file in files).folders)
+    splits = plan_splits(Census.of(label_images(files, layout, settings)), settings)
+    return {
+        "kind": "source",
+        "path": source.url,
+        "layout": layout,
+        "classes": build_vocabulary(
+            {name: set(s.class_counts) for name, s in splits.items()}, [], None
+        ),
+        "splits": {
+            name: {
+                "images": split.images,
+                "bytes": split.source_bytes,
+                "class_counts": split.class_counts,
+            }
+            for name, split in splits.items()
+        },
+        "misplaced": len(files) - sum(split.images for split in splits.values()),
+        "extensions": dict(
+            Counter(posixpath.splitext(f.path)[1].lower() for f in files).most_common()
+        ),
+        "passed_over": dict(sorted(passed_over.items())),
+    }
+
+
+def inspect(path: Location, settings: Settings, options: Options) -> dict[str, Any]:
+    source = open_source(path, options=options)
+    manifest = None if source.glob else source.store.read_if_present(MANIFEST)
+    if manifest and b'"format_version"' in manifest and isinstance(source.store, Store):
+        return _dataset(source.store)
+    return _source(source, settings)

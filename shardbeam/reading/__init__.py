@@ -1,0 +1,1 @@
+"""Reading a dataset, for training and serving. No Beam here."""

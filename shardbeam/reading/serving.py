@@ -1,0 +1,19 @@
+"""The conversion's own pixel code, for a prediction service."""
+
+import numpy as np
+import numpy.typing as npt
+
+from shardbeam.io.storage import Location
+from shardbeam.pixels import cpu
+from shardbeam.pixels.arrays import to_stored
+from shardbeam.reading.dataset import Dataset, open_dataset
+
+
+def preprocess(image_bytes: bytes, dataset: Dataset | Location) -> npt.NDArray[np.uint8]:
+    """The height x width x channels pixels that converting this file into `dataset` computes.
+
+    Raises BadImageError, with the reason, for a file that the conversion would reject.
+    """
+    settings = (dataset if isinstance(dataset, Dataset) else open_dataset(dataset)).settings
+    picture = cpu.render(cpu.open_file(bytes(image_bytes), settings), settings)
+    return to_stored(picture.pixels, settings.channels).copy()

@@ -1,0 +1,111 @@
+"""A split as a `tf.data.Dataset`."""
+
+import itertools
+import math
+import random
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from shardbeam.errors import UsageError
+from shardbeam.reading.dataset import Dataset
+from shardbeam.reading.epochs import find_runs, read_runs
+
+_HANDOVER_RECORDS = 128
+_AUGMENTATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "flip": lambda image, seed: tf.image.stateless_random_flip_left_right(image, seed),
+    "flip_vertical": lambda image, seed: tf.image.stateless_random_flip_up_down(image, seed),
+    "brightness": lambda image, seed: tf.image.stateless_random_brightness(image, 0.15, seed),
+    "hue": lambda image, seed: tf.image.stateless_random_hue(image, 0.05, seed),
+}
+
+
+def _scaling(dataset: Dataset, scale: str | None) -> tuple[Any, Any] | None:
+    """The factor and the offset for each channel."""
+    if scale == "standard":  # By the training data's figures, whichever split is read.
+        largest = max(dataset.splits, key=lambda name: dataset.splits[name]["records"])
+        figures = dataset.splits.get("train") or dataset.splits[largest]
+        std = np.where(np.array(figures["std"]) > 0, figures["std"], 1)
+        return 1 / (255 * std), -np.array(figures["mean"]) / std
+    if scale not in ("unit", "centered", None):
+        raise UsageError(f"scale cannot be {scale!r}: expected unit, centered, standard or None.")
+    return None if scale is None else (1 / 255, 0 if scale == "unit" else -0.5)
+
+
+def _decode(dataset: Dataset, example: dict[str, Any]) -> Any:
+    settings, data = dataset.settings, example[dataset.features["image"]]
+    size: Any = (None, None) if settings.mode == "keep" else settings.size
+    if settings.encoding == "jpeg":
+        image = tf.io.decode_jpeg(data, settings.channels, dct_method="INTEGER_ACCURATE")
+    elif settings.encoding == "png":
+        image = tf.io.decode_png(data, settings.channels)
+    else:
+        sides = [example[dataset.features[side]] for side in ("height", "width")]
+        image = tf.reshape(tf.io.decode_raw(data, tf.uint8), [*sides, settings.channels])
+    return tf.ensure_shape(image, (*size, settings.channels))
+
+
+def make_tf_dataset(
+    dataset: Dataset,
+    split: str,
+    *,
+    batch_size: int | None = 32,
+    shuffle: bool = True,
+    seed: int | None = None,
+    scale: str | None = "unit",
+    one_hot: bool = False,
+    augment: Collection[str] = (),
+    drop_remainder: bool = False,
+) -> Any:
+    shards, scaling = dataset.shards(split), _scaling(dataset, scale)
+    augment = [augment] if isinstance(augment, str) else augment
+    if unknown := set(augment) - set(_AUGMENTATIONS):
+        raise UsageError(
+            f"augment cannot hold {min(unknown)!r}: expected {', '.join(_AUGMENTATIONS)}."
+        )
+    if "hue" in augment and dataset.settings.channels == 1:
+        raise UsageError("A grey dataset has no hue to augment.")
+    if dataset.settings.mode == "keep" and batch_size not in (None, 1):
+        raise UsageError("Images kept at their own sizes cannot be batched; pass batch_size=None.")
+    count, epochs = dataset.splits[split]["records"], random.Random(seed)
+
+    def epoch() -> Iterator[tuple[Any, Any]]:
+        rng = random.Random(epochs.getrandbits(64))
+        payloads = read_runs(dataset, find_runs(shards, range(count)), rng if shuffle else None)
+        seeds = np.random.default_rng(rng.getrandbits(64))
+        while block := list(itertools.islice(payloads, _HANDOVER_RECORDS)):
+            yield (
+                np.array(block, object),
+                seeds.integers(2**31, size=(len(block), len(_AUGMENTATIONS), 2)),
+            )
+
+    kinds = {"image": tf.string, "label": tf.int64, "height": tf.int64, "width": tf.int64}
+    features = {
+        dataset.features[fact]: tf.io.FixedLenFeature([], kind) for fact, kind in kinds.items()
+    }
+
+    def prepare(example: dict[str, Any], seeds: Any) -> tuple[Any, Any]:
+        image = _decode(dataset, example)
+        for number, (name, change) in enumerate(_AUGMENTATIONS.items()):
+            image = change(image, seeds[number]) if name in augment else image
+        if scaling:  # Here, while the image is in the processor's cache.
+            image = tf.cast(image, tf.float32) * np.float32(scaling[0])
+            image = image + np.float32(scaling[1]) if np.any(scaling[1]) else image
+        label = example[dataset.features["label"]]
+        return image, tf.one_hot(label, len(dataset.classes)) if one_hot else label
+
+    signature = tf.TensorSpec([None], tf.string), tf.TensorSpec([None, None, 2], tf.int64)
+    data = (
+        tf.data.Dataset.from_generator(epoch, output_signature=signature)
+        .map(lambda block, seeds: (tf.io.parse_example(block, features), seeds))
+        .prefetch(2)
+        .unbatch()
+        .map(prepare, num_parallel_calls=tf.data.AUTOTUNE)
+    )
+    length = count
+    if batch_size:
+        data = data.batch(batch_size, drop_remainder)
+        length = count // batch_size if drop_remainder else math.ceil(count / batch_size)
+    return data.apply(tf.data.experimental.assert_cardinality(length)).prefetch(tf.data.AUTOTUNE)
