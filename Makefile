@@ -8,7 +8,7 @@ GCS = .tools/go/bin/fake-gcs-server
 PRISM = .tools/go/bin/prism
 GO_INSTALL = GOBIN=$(CURDIR)/.tools/go/bin go install
 
-.PHONY: demo test test-integration test-airflow test-container lint pin
+.PHONY: demo test test-integration test-airflow test-container test-statistics lint pin
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/draw_shapes.py demo/images
@@ -28,6 +28,9 @@ test-airflow: .tools/airflow/bin/airflow
 
 test-container: $(VENV)/.core
 	PYTHON=$(abspath $(BIN))/python bash tests/integration/container.sh
+
+test-statistics:
+	bash tests/integration/statistics.sh
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -13,6 +13,7 @@ _HOMES = {
     "Settings": "settings",
     "ShardbeamError": "errors",
     "BadImageError": "errors",
+    "StatsType": "features.user_module",
     "UsageError": "errors",
     "open_dataset": "reading.dataset",
     "preprocess": "reading.serving",

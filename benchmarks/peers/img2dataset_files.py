@@ -1,6 +1,6 @@
 """Peer: img2dataset on `file://` URLs, on one process a core.
 
-Usage: img2dataset_files.py SOURCE OUTPUT
+Usage: img2dataset_files.py SOURCE OUTPUT [URL of a copy of SOURCE to read instead]
 
 Hashing and EXIF extraction are off, its output is not compressed, and its shards are
 sized so that all processes stay busy.
@@ -17,8 +17,12 @@ from common import CORES, QUALITY, SIZE, labelled_files
 from img2dataset import download
 
 
-def main(source, output):
-    rows = [(Path(path).as_uri(), label) for path, label in labelled_files(source)]
+def main(source, output, url=None):
+    root = Path(source).absolute().as_uri()
+    rows = [
+        (Path(path).as_uri().replace(root, url or root), label)
+        for path, label in labelled_files(source)
+    ]
     with open(f"{output}/urls.csv", "w", newline="") as file:
         csv.writer(file).writerows([("url", "label"), *rows])
     download(
@@ -32,7 +36,7 @@ def main(source, output):
         upscale_interpolation="cubic",
         encode_quality=QUALITY,
         processes_count=CORES,
-        thread_count=2,
+        thread_count=4 if url else 2,
         number_sample_per_shard=min(10_000, -(-len(rows) // CORES)),
         compute_hash=None,
         extract_exif=False,

@@ -113,6 +113,7 @@ def run_conversion(
             counters = run_pipeline(
                 [] if dry_run else arguments,
                 lambda root: convert_images(root, job, monitor, dry_run),
+                extras=["gpu"] if settings.backend == "gpu" else [],
             )
         if counters is None:
             return Outcome(

@@ -28,10 +28,13 @@ _FAILURE_LOGGERS = (
 )
 _REMOTE_CAUSE = re.compile(r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running")
 
+Explain = Callable[[BaseException], ShardbeamError | None]
 
-def _cause(error: BaseException) -> BaseException | None:
+
+def _cause(error: BaseException, explain: Explain) -> BaseException | None:
     """Our error, from under the ones that Beam wraps it in or out of a runner's message."""
     link: BaseException | None = error
+    explained = None
     while link:
         if isinstance(link, KeyboardInterrupt):
             return link
@@ -39,16 +42,17 @@ def _cause(error: BaseException) -> BaseException | None:
             return link
         if isinstance(link, OSError) and "[while running" not in str(link):
             return explain_os_error(link)
+        explained = explain(link) or explained
         link = link.__cause__ or link.__context__
     remote = _REMOTE_CAUSE.search(str(error))
-    return ShardbeamError(remote[1]) if remote else None
+    return ShardbeamError(remote[1]) if remote else explained
 
 
 @contextlib.contextmanager
-def _plain_failures(embedded: bool) -> Iterator[None]:
+def _plain_failures(embedded: bool, explain: Explain) -> Iterator[None]:
     def is_news(record: logging.LogRecord) -> bool:  # Beam also logs what it raises.
         raised = record.exc_info and record.exc_info[1]
-        return not _cause(raised or RuntimeError(record.getMessage()))
+        return not _cause(raised or RuntimeError(record.getMessage()), explain)
 
     loggers = [logging.getLogger(name) for name in _FAILURE_LOGGERS]
     for logger in loggers:
@@ -56,7 +60,7 @@ def _plain_failures(embedded: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if cause := _cause(error):
+        if cause := _cause(error, explain):
             raise cause from None
         if embedded:
             raise
@@ -77,24 +81,35 @@ class _Options(PipelineOptions):
         return views[kind]
 
 
-def _make_pipeline(arguments: Sequence[str], scratch: Path) -> beam.Pipeline:
+def _make_pipeline(arguments: Sequence[str], extras: Sequence[str], scratch: Path) -> beam.Pipeline:
     """With no `--runner`, this is Beam's embedded engine, which downloads nothing."""
     given = by_name(arguments)
     if is_embedded(given):
         return beam.Pipeline(FnApiRunner(), _Options([*arguments, "--no_pipeline_type_check"]))
     if workers_are_remote(given) and "setup_file" not in given:
         own_image = {"sdk_container_image", "environment_config"} & given.keys()
-        arguments = [*arguments, f"--extra_package={build_wheel(scratch, not own_image)}"]
+        arguments = [*arguments, f"--extra_package={build_wheel(scratch, extras, not own_image)}"]
     try:
         return beam.Pipeline(options=PipelineOptions(list(arguments)))
     except ValueError as error:
         raise UsageError(" ".join(str(error).split())) from None
 
 
-def run_pipeline(arguments: Sequence[str], build: Callable[[Any], object]) -> Counter[str] | None:
-    """Returns shardbeam's counters; or None if the job was only submitted, or made a template."""
-    with tempfile.TemporaryDirectory() as scratch, _plain_failures(is_embedded(by_name(arguments))):
-        pipeline = _make_pipeline(arguments, Path(scratch))
+def run_pipeline(
+    arguments: Sequence[str],
+    build: Callable[[Any], object],
+    extras: Sequence[str] = (),
+    explain: Explain = lambda _: None,
+) -> Counter[str] | None:
+    """Returns shardbeam's counters; or None if the job was only submitted, or made a template.
+
+    Remote workers are to install `extras`. `explain` may put other errors into words.
+    """
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        _plain_failures(is_embedded(by_name(arguments)), explain),
+    ):
+        pipeline = _make_pipeline(arguments, extras, Path(scratch))
         build(pipeline)
         result = pipeline.run()
         if {"no_wait_until_finish", "template_location"} & by_name(arguments).keys():

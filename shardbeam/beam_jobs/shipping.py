@@ -5,6 +5,7 @@ import hashlib
 import importlib.metadata
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import shardbeam
@@ -13,17 +14,18 @@ import shardbeam
 _CODECS = ("cykooz.resizer", "isal", "pillow", "pillow-heif", "simplejpeg")
 
 
-def _requirements(pin_codecs: bool) -> list[str]:
-    needs = [
-        need for need in importlib.metadata.requires("shardbeam") or [] if "extra ==" not in need
-    ]
+def _requirements(extras: Sequence[str], pin_codecs: bool) -> list[str]:
+    declared = (
+        need.partition("; extra == ") for need in importlib.metadata.requires("shardbeam") or []
+    )
+    needs = [need for need, _, extra in declared if not extra or extra.strip('"') in extras]
     for name in _CODECS if pin_codecs else ():
         for found in importlib.metadata.distributions(name=re.sub(r"\W", "_", name)):
             needs.append(f"{name}=={found.version}")
     return needs
 
 
-def build_wheel(folder: Path, pin_codecs: bool) -> Path:
+def build_wheel(folder: Path, extras: Sequence[str], pin_codecs: bool) -> Path:
     """Works alike from a checkout and an installed package, with no build tool or network."""
     package, stem = Path(shardbeam.__file__).parent, f"shardbeam-{shardbeam.__version__}"
     sources = (p for p in sorted(package.rglob("*")) if p.is_file() and p.suffix != ".pyc")
@@ -31,7 +33,7 @@ def build_wheel(folder: Path, pin_codecs: bool) -> Path:
     texts = {
         "METADATA": [
             *("Metadata-Version: 2.1", "Name: shardbeam", f"Version: {shardbeam.__version__}"),
-            *(f"Requires-Dist: {need}" for need in _requirements(pin_codecs)),
+            *(f"Requires-Dist: {need}" for need in _requirements(extras, pin_codecs)),
         ],
         "WHEEL": ["Wheel-Version: 1.0", "Root-Is-Purelib: true", "Tag: py3-none-any"],
     }

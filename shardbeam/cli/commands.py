@@ -99,3 +99,12 @@ def sprite_export(arguments: Namespace, beams: list[str]) -> None:
     output = open_store(arguments.output, options)
     description = export_sprite(open_dataset(arguments.dataset, **options), output)
     print(f"Wrote a sprite of {plural(description['count'], 'image')} to {output.url}")
+
+
+def transform(arguments: Namespace, beams: list[str]) -> None:
+    from shardbeam.beam_jobs.transform import run_transform
+    from shardbeam.cli.startup import quieten_tensorflow
+
+    quieten_tensorflow()
+    paths = arguments.dataset, arguments.output, arguments.module_file
+    print(text.describe_transform(run_transform(*paths, beams, arguments.overwrite)))

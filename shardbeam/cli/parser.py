@@ -93,6 +93,18 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
         command, _SPRITE_SETTINGS, size="the shape", channels="the sprite's", encoding="png"
     )
     add("sprite export", "Write a dataset as a sprite.", dataset=dataset, output="a folder")
+
+    command = add(
+        "transform",
+        "Run TensorFlow Transform over a dataset.",
+        dataset=dataset,
+        output="a new folder",
+    )
+    command.epilog = _BEAM_NOTE
+    command.add_argument(
+        "--module-file", required=True, metavar="FILE", help="defines preprocessing_fn(inputs)"
+    )
+    command.add_argument("--overwrite", action="store_true", help="replace an earlier transform")
     return parser, commands
 
 

@@ -1,13 +1,16 @@
-"""Shortens the command's start. These are liberties that only a program's owner may take."""
+"""Shortens and quietens the start: liberties that only a program's owner may take."""
 
 import contextlib
 import gc
 import logging
+import os
 import sys
 
 # Beam imports these for connectors that the job does not use, and does without any that
 # are not installed.
-_OPTIONAL = "absl apitools boto3 google.api_core google.auth google.cloud pyarrow pymongo".split()
+_OPTIONAL = (
+    "absl apitools boto3 google.api_core google.auth google.cloud pandas pyarrow pymongo"
+).split()
 
 
 def load_beam(embedded: bool) -> None:
@@ -26,3 +29,8 @@ def load_beam(embedded: bool) -> None:
         gc.freeze()
         gc.set_threshold(100_000)
         gc.enable()
+
+
+def quieten_tensorflow() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.disable(logging.WARNING)

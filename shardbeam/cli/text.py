@@ -96,3 +96,13 @@ def describe_contents(contents: Mapping[str, Any]) -> str:
         rows.append((f"  {number} {name}", _counts(counts)))
     rows.append(("  ...", "--json lists all" if classes[_CLASSES_LISTED:] else ""))
     return _table(f"{contents['path']} is a {contents['kind']}", rows)
+
+
+def describe_transform(summary: Mapping[str, Any]) -> str:
+    missing = "none: install shardbeam with [statistics], which needs glibc 2.39 on Linux"
+    rows = [
+        *((name, plural(count, "record")) for name, count in summary["records"].items()),
+        ("analyzed", summary["analyzed"]),
+        ("statistics", "before and after" if summary["statistics"] else missing),
+    ]
+    return _table(f"{summary['output']} holds the transform and its records", rows)

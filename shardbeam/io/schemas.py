@@ -23,6 +23,8 @@ SCHEMAS: dict[str, dict[str, str]] = {
     },
 }
 SCHEMAS["tfds"] = {**SCHEMAS["default"], "image": "image"}
+INTEGER_FACTS = ("label", "height", "width", "depth")
+"""The others are bytes."""
 
 
 def feature_names(schema: str, image_key: str) -> dict[str, str]:

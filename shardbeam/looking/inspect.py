@@ -6,7 +6,7 @@ from typing import Any
 
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.manifest import MANIFEST, read_manifest
-from shardbeam.io.schemas import feature_names
+from shardbeam.io.schemas import INTEGER_FACTS, feature_names
 from shardbeam.io.storage import Location, Options
 from shardbeam.io.store import File, PassedOver, Store
 from shardbeam.plan.labels import Census, label_images
@@ -15,8 +15,6 @@ from shardbeam.settings import Settings
 from shardbeam.source.classes import build_vocabulary
 from shardbeam.source.layout import FolderSample, detect_layout
 from shardbeam.source.tree import Source, open_source
-
-_INTEGERS = ("label", "height", "width", "depth")
 
 
 def _dataset(store: Store) -> dict[str, Any]:
@@ -27,7 +25,7 @@ def _dataset(store: Store) -> dict[str, Any]:
         "path": store.url,
         **manifest,
         "features": {
-            name: "int64" if fact in _INTEGERS else "bytes" for fact, name in features.items()
+            name: "int64" if fact in INTEGER_FACTS else "bytes" for fact, name in features.items()
         },
         "splits": {
             name: {

@@ -1,0 +1,73 @@
+"""Times the training readers beside their peers: readers.py SOURCE DATASET
+
+DATASET is SOURCE converted with the default settings. Each figure is the best of two epochs.
+"""
+
+import glob
+import subprocess
+import sys
+import time
+
+from peers.common import CORES
+
+import shardbeam
+
+
+def ours_tf(source, dataset):
+    return shardbeam.open_dataset(dataset).tf_dataset("train")
+
+
+def hand_tuned_tf(source, dataset):
+    import tensorflow as tf
+
+    spec = {
+        "image_raw": tf.io.FixedLenFeature([], tf.string),
+        "label": tf.io.FixedLenFeature([], tf.int64),
+    }
+
+    def prepare(record):
+        example = tf.io.parse_single_example(record, spec)
+        return tf.cast(tf.io.decode_jpeg(example["image_raw"], 3), tf.float32) / 255, example[
+            "label"
+        ]
+
+    records = tf.data.TFRecordDataset(
+        glob.glob(f"{dataset}/train/*"), "GZIP", 1 << 20, num_parallel_reads=4
+    )
+    return (
+        records.shuffle(4096)
+        .map(prepare, tf.data.AUTOTUNE, deterministic=False)
+        .batch(32)
+        .prefetch(tf.data.AUTOTUNE)
+    )
+
+
+def ours_torch(source, dataset):
+    from torch.utils.data import DataLoader
+
+    return DataLoader(shardbeam.open_dataset(dataset).torch_dataset("train"), 32, num_workers=CORES)
+
+
+def image_folder(source, dataset):
+    from torch.utils.data import DataLoader
+    from torchvision import datasets, transforms
+
+    steps = transforms.Compose(
+        [transforms.Resize(224), transforms.CenterCrop(224), transforms.ToTensor()]
+    )
+    return DataLoader(datasets.ImageFolder(source, steps), 32, shuffle=True, num_workers=CORES)
+
+
+def rate(batches):
+    start = time.perf_counter()
+    return sum(len(labels) for _, labels in batches) / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    readers = {f.__name__: f for f in (ours_tf, hand_tuned_tf, ours_torch, image_folder)}
+    if len(sys.argv) == 3:
+        for name in readers:
+            subprocess.run([sys.executable, *sys.argv, name], check=True, stderr=subprocess.DEVNULL)
+    else:
+        batches = readers[sys.argv[3]](*sys.argv[1:3])
+        print(f"{sys.argv[3]:14} {max(rate(batches), rate(batches)):7,.0f} images/s")

@@ -1,0 +1,1 @@
+"""Full-pass feature engineering with TensorFlow Transform. Only this package needs it."""
