@@ -31,9 +31,8 @@ def check_parity(source, scratch):
     )
     sample = itertools.islice(gpu.records(min(gpu.splits)), 500)
     worst = min(psnr(r.image, reference(Path(source, r.path).read_bytes())) for r in sample)
-    print(
-        f"same records, order and rejects: {same}; worst of up to 500 against Pillow: {worst:.1f} dB"
-    )
+    print(f"same records, order and rejects: {same}")
+    print(f"worst of up to 500 against Pillow: {worst:.1f} dB")
     return same and worst >= 40
 
 

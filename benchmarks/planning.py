@@ -38,7 +38,7 @@ if __name__ == "__main__":
     store, start = S3Store("s3://synthetic", {}), time.perf_counter()
     parts = store.partition(lambda _: None)
     print(
-        f"{len(parts)} parts from {len(requests):,} requests, in {time.perf_counter() - start:.1f} s"
+        f"{len(parts)} parts from {len(requests):,} requests, {time.perf_counter() - start:.1f} s"
     )
     print(f"the largest has {max(sum(1 for _ in store.scan(part, None)) for part in parts):,} keys")
     requests.clear()

@@ -98,7 +98,7 @@ def main(source, minio):
                 f"http://127.0.0.1:{port}/bench/in",
             )
             print(
-                f"{'img2dataset, direct':25} {run.seconds:6.1f} s {count_records(output) / run.seconds:5.0f} images/s"
+                f"{'img2dataset, direct':25} {run.seconds:6.1f} s, {count_records(output)} records"
             )
 
 

@@ -12,14 +12,15 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from shardbeam.features.user_module import StatsType, UserModule
 
 
-def _options(kind: StatsType, output: Any, image_key: str, module: UserModule) -> Any:
+def _options(kind: StatsType, result: str, image_key: str, module: UserModule) -> Any:
+    output = tft.TFTransformOutput(result)
     before = kind is StatsType.PRE_TRANSFORM
     schema = schema_pb2.Schema()
     schema.CopyFrom((output.raw_metadata if before else output.transformed_metadata).schema)
     for feature in schema.feature:
         if feature.name == image_key and feature.type == schema_pb2.BYTES:
             feature.image_domain.SetInParent()  # This keeps its bytes out of the top values.
-    assets = f"{output.transformed_metadata_dir}/{output.ASSET_MAP}"
+    assets = f"{result}/{output.TRANSFORMED_METADATA_DIR}/{output.ASSET_MAP}"
     names = json.loads(tf.io.gfile.GFile(assets).read()) if tf.io.gfile.exists(assets) else {}
     vocabularies = {name: output.vocabulary_file_by_name(name) for name in names}
     return module.update_stats_options(
@@ -44,7 +45,7 @@ def write_statistics(
     output = tft.TFTransformOutput(result)
     paths = output.pre_transform_statistics_path, output.post_transform_statistics_path
     for kind, batches, path in zip(StatsType, (before, after), paths, strict=True):
-        generate = tfdv.GenerateStatistics(_options(kind, output, image_key, module))
+        generate = tfdv.GenerateStatistics(_options(kind, result, image_key, module))
         _ = (
             batches
             | f"Measure{kind.name}" >> generate

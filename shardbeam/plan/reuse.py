@@ -80,7 +80,8 @@ def _old_rows(job: Job, plan: Plan, key: ShardKey) -> Iterator[Old]:
     previous, (split, number) = plan.baseline.previous, key
     if not previous or split not in previous["splits"]:
         return
-    if (previous["settings"]["seed"], previous["layout"]) != (job.settings.seed, plan.layout):
+    was = previous["layout"], previous["settings"]["seed"], previous["settings"]["split"]
+    if was != (plan.layout, job.settings.seed, job.settings.split):  # Rows lie elsewhere.
         return
     shards, count = previous["splits"][split]["shards"], plan.splits[split].shards
     first, end = number * len(shards) // count, -(-(number + 1) * len(shards) // count)

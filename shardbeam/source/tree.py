@@ -74,7 +74,7 @@ class Source:
     def _skip(self, folder: str) -> PassedOver | None:
         if any(name[:1] == "." or name.lower() in _SYSTEM_FOLDERS for name in folder.split("/")):
             return PassedOver("hidden and system folders")
-        location = self.store.locate(folder) + "/"
+        location = self.store.locate(folder).replace(os.sep, "/") + "/"
         if any(location.startswith(url.replace(os.sep, "/") + "/") for url in self.excluded):
             return PassedOver("dataset folders")
         return None

@@ -22,8 +22,9 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "RAYON_NUM_THREADS": "1",
-    # glibc would hand each picture's memory back to the system, and fault it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    # glibc would hand each picture's memory back to the system, and fault it in again. It
+    # still does with the 16 MB blocks in which Pillow holds a very large picture.
+    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 _FAULTS = {"SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP"}
