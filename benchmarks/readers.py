@@ -1,6 +1,6 @@
 """Times the training readers beside their peers: readers.py SOURCE DATASET
 
-DATASET is SOURCE converted with the default settings. Each figure is the best of two epochs.
+DATASET is SOURCE converted with the default settings. Each figure is one epoch in a new process.
 """
 
 import glob
@@ -66,8 +66,11 @@ def rate(batches):
 if __name__ == "__main__":
     readers = {f.__name__: f for f in (ours_tf, hand_tuned_tf, ours_torch, image_folder)}
     if len(sys.argv) == 3:
-        for name in readers:
-            subprocess.run([sys.executable, *sys.argv, name], check=True, stderr=subprocess.DEVNULL)
+        rates = {name: [] for name in readers}
+        for name in [*readers] * 3:
+            command = [sys.executable, *sys.argv, name]
+            rates[name].append(float(subprocess.check_output(command, stderr=subprocess.DEVNULL)))
+        for name, found in rates.items():
+            print(f"{name:14} images/s:", *(f"{rate:6,.0f}" for rate in sorted(found)))
     else:
-        batches = readers[sys.argv[3]](*sys.argv[1:3])
-        print(f"{sys.argv[3]:14} {max(rate(batches), rate(batches)):7,.0f} images/s")
+        print(rate(readers[sys.argv[3]](*sys.argv[1:3])))

@@ -81,7 +81,9 @@ def make_tf_dataset(
                 seeds.integers(2**31, size=(len(block), len(_AUGMENTATIONS), 2)),
             )
 
-    kinds = {"image": tf.string, "label": tf.int64, "height": tf.int64, "width": tf.int64}
+    kinds = {"image": tf.string, "label": tf.int64}
+    if dataset.settings.encoding == "raw":
+        kinds.update(height=tf.int64, width=tf.int64)
     features = {
         dataset.features[fact]: tf.io.FixedLenFeature([], kind) for fact, kind in kinds.items()
     }

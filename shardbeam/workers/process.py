@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "RAYON_NUM_THREADS": "1",
+    "TOKIO_WORKER_THREADS": "1",
     # glibc would hand each picture's memory back to the system, and fault it in again. It
     # still does with the 16 MB blocks in which Pillow holds a very large picture.
     "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
