@@ -1,0 +1,62 @@
+"""The docs' code runs, their links lead somewhere, and imports run one way."""
+
+import ast
+import dataclasses
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import cli
+
+import shardbeam
+from shardbeam.settings import flag
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def python_in(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    root = tmp_path_factory.mktemp("docs")
+    subprocess.run([sys.executable, ROOT / "examples/draw_shapes.py", root / "demo/images"], check=True)
+    shardbeam.convert(root / "demo/images", root / "demo/records")
+    module = ["--module-file", ROOT / "examples/preprocessing.py"]
+    assert cli("transform", "demo/records", "demo/features", *module, cwd=root).returncode == 0
+    return root
+
+
+@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+def test_python_in_the_docs_runs(page, demo):
+    subprocess.run([sys.executable, "-c", python_in(page)], cwd=demo, check=True)
+
+
+def test_links():
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^)#]+)", p.read_text("utf-8"))]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert {(page.parent / link) for page, link in links} >= set(PAGES[1:])
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs/convert.md").read_text("utf-8")
+    fields = dataclasses.fields(shardbeam.Settings)
+    assert [field.name for field in fields if f"`{flag(field.name)}" not in text] == []
+
+
+def test_imports_run_one_way():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    order = re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)
+    assert set(order) == {path.parent.name for path in ROOT.glob("shardbeam/*/__init__.py")}
+    for path in ROOT.glob("shardbeam/*/*.py"):
+        rank, imported = order.index(path.parent.name), []
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            imported += [node.module] if isinstance(node, ast.ImportFrom) else []
+            imported += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        above = [f"shardbeam.{name}" for name in order[:rank]]
+        above += ["apache_beam"] if rank > order.index("transforms") else []
+        assert [name for name in imported if name.startswith(tuple(above))] == [], path
