@@ -24,7 +24,9 @@ def python_in(page):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     root = tmp_path_factory.mktemp("docs")
-    subprocess.run([sys.executable, ROOT / "examples/draw_shapes.py", root / "demo/images"], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "examples/draw_shapes.py", root / "demo/images"], check=True
+    )
     shardbeam.convert(root / "demo/images", root / "demo/records")
     module = ["--module-file", ROOT / "examples/preprocessing.py"]
     assert cli("transform", "demo/records", "demo/features", *module, cwd=root).returncode == 0
