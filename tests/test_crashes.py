@@ -154,7 +154,9 @@ def test_a_stopped_job_leaves_no_orphans(source, out, tmp_path, in_decoders, sig
         f"pathlib.Path({str(tmp_path)!r}, 'pids', str(os.getpid())).touch(); time.sleep(600)"
     )
     with subprocess.Popen(
-        [*COMMAND, "convert", source, out, "--workers=2"], stderr=subprocess.PIPE
+        [*COMMAND, "convert", source, out, "--workers=2"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as job:
         wait_for(lambda: len(list((tmp_path / "pids").iterdir())) == 2)
         job.send_signal(signal.Signals[sign])

@@ -33,7 +33,7 @@ def demo(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("page", filter(python_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
 def test_python_in_the_docs_runs(page, demo):
     subprocess.run([sys.executable, "-c", python_in(page)], cwd=demo, check=True)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from shardbeam.beam_jobs.options import beam_arguments, by_name
 from shardbeam.beam_jobs.placement import is_embedded, refuse_local_paths
 from shardbeam.errors import explain_os_error
+from shardbeam.io.commit import settled_state
 from shardbeam.io.manifest import Manifest, new_attempt, read_manifest
 from shardbeam.io.storage import Location
 from shardbeam.io.store import Tree
@@ -122,7 +123,8 @@ def run_conversion(
         if dry_run and monitor.plan:
             manifest, details = None, _planned(monitor.plan, counters)
         else:
-            manifest = read_manifest(job.output)
+            # The next run may be publishing already.
+            manifest = settled_state(job.output).manifest or read_manifest(job.output)
             details = _published(manifest, counters)
     except OSError as error:
         raise explain_os_error(error) from error
