@@ -189,8 +189,16 @@ class ObjectStore(Store):
 
     @contextlib.contextmanager
     def create(self, name: str) -> Iterator[Any]:
-        with self._plain_errors(name), self._request(name, self._stream, "wb") as file:
-            yield file
+        written = False
+        try:
+            with self._plain_errors(name), self._request(name, self._stream, "wb") as file:
+                yield file
+                written = True
+        except OSError:
+            # If the reply that ends an upload is lost, the retry finds no upload. The name is
+            # new, so a file there is this one.
+            if not (written and self.stat(name)):
+                raise
 
     def move(self, name: str, to: str) -> None:
         self._request(name, self._copy, self._prefix + to)

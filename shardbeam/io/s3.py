@@ -171,7 +171,10 @@ class S3Store(ObjectStore):
             for upload in page.get("Uploads", []):
                 if not upload["Key"].startswith(f"{self._prefix}{folder}/"):
                     continue
-                with contextlib.suppress(FileNotFoundError), self._plain_errors(folder):
-                    self._call(
-                        "abort_multipart_upload", Key=upload["Key"], UploadId=upload["UploadId"]
+                with contextlib.suppress(FileNotFoundError):
+                    self._request(
+                        upload["Key"][len(self._prefix) :], self._abort, upload["UploadId"]
                     )
+
+    def _abort(self, key: str, upload: str) -> None:
+        self._call("abort_multipart_upload", Key=key, UploadId=upload)

@@ -85,6 +85,7 @@ class Bucket:
 def _bucket(scheme, port, variable, monkeypatch):
     bucket = Bucket(scheme, port)
     monkeypatch.setenv(variable, bucket.proxy.url)
+    monkeypatch.setattr("smart_open.s3.RETRY.sleep_seconds", 0)
     for cached in s3._client, s3._quick_reader, gcs._client:
         cached.cache_clear()
     yield bucket

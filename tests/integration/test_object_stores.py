@@ -85,17 +85,27 @@ def test_throttling_errors_and_cut_connections_are_retried(bucket, source, out):
 
     def fault(method, path):
         if next(turn) % 4 == 3:
-            kind = next(faults)
-            # MinIO forgets an upload once it is complete, and so cannot repeat that answer.
-            if not (method == "POST" and "uploadId" in path):
-                met.append(kind)
-                return kind
+            met.append(next(faults))
+            return met[-1]
         return None
 
     bucket.proxy.fault = fault
     shardbeam.convert(url, f"{bucket.url}/out")
     assert len(met) > 15
     assert bucket.contents("out") == contents(out)
+
+
+def test_a_lost_reply_at_the_end_of_an_upload(bucket):
+    faults = ["drop"]
+
+    def fault(method, path):
+        ends = "upload_id" in path or (method == "POST" and "uploadId" in path)
+        return faults.pop() if ends and faults else None
+
+    bucket.proxy.fault = fault
+    with open_store(f"{bucket.url}/out").create("shard") as file:
+        file.write(b"records")
+    assert (faults, bucket.contents("out")) == ([], {"shard": b"records"})
 
 
 def test_a_killed_run_resumes_and_leaves_no_uploads(bucket, source, out):

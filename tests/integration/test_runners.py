@@ -207,3 +207,14 @@ def test_a_flex_template_launch(gs_bucket, source):
         [sys.executable, ROOT / "shardbeam/cli/launch.py", *options], check=True, timeout=200
     )
     assert json.loads(gs_bucket.contents("template")["job"])["environment"]
+
+
+def test_transform_on_a_portable_runner_and_s3(s3_bucket, source):
+    dataset, module = f"{s3_bucket.url}/in", ["--module-file", ROOT / "examples/preprocessing.py"]
+    shardbeam.convert(source, dataset, size=32, num_shards=2)
+    with portable() as (_, options):
+        result = cli("transform", dataset, f"{s3_bucket.url}/out", *module, *options)
+    assert result.returncode == 0, result.stderr[-3000:]
+    files = s3_bucket.contents("out")
+    assert json.loads(files["transform.json"])["files"] == sorted(files.keys() - {"transform.json"})
+    assert sorted(files["transform_fn/assets/labels"].split()) == [b"cat", b"dog"]
