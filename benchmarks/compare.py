@@ -25,7 +25,7 @@ COMMANDS = {
 
 def count_records(output):
     """So that a converter which skips its work cannot win."""
-    from shardbeam.io.tfrecord import read_records
+    from shardbeam.dataset.tfrecord import read_records
 
     count = 0
     for path in Path(output).rglob("*.tfrecord*"):

@@ -11,10 +11,10 @@ import time
 
 from shardbeam.beam_jobs.convert import run_conversion
 from shardbeam.cli.startup import load_beam
+from shardbeam.conversion.monitor import Monitor
 from shardbeam.io.key_ranges import Page
 from shardbeam.io.s3 import S3Store
 from shardbeam.io.store import File
-from shardbeam.plan.monitor import Monitor
 from shardbeam.settings import Settings
 
 KEYS = int(sys.argv[1])

@@ -14,7 +14,7 @@ def plain(dataset, module_file, output):
     from tfx_bsl.public import tfxio
 
     import shardbeam
-    from shardbeam.features.steps import raw_metadata
+    from shardbeam.tft.steps import raw_metadata
 
     schema = raw_metadata(shardbeam.open_dataset(dataset)).schema
     records = tfxio.TFExampleRecord(

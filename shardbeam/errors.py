@@ -15,7 +15,7 @@ class BadImageError(ShardbeamError, ValueError):
     """A file that cannot be converted. The message is the reason in `rejected.jsonl`."""
 
 
-def some(names: Iterable[str], most: int = 3) -> str:
+def quote_names(names: Iterable[str], most: int = 3) -> str:
     """The first few of `names`, quoted, for a message."""
     ordered = sorted(names)
     shown = ", ".join(repr(name) for name in ordered[:most])

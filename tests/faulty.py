@@ -9,7 +9,7 @@ import signal
 import sys
 
 from shardbeam.cli.main import run
-from shardbeam.io import commit
+from shardbeam.dataset import commit
 
 _, name, fatal, *arguments = sys.argv
 steps = itertools.count(1)

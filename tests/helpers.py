@@ -16,9 +16,9 @@ from PIL import Image, ImageCms, ImageOps
 
 import shardbeam
 from shardbeam.beam_jobs.convert import run_conversion
+from shardbeam.conversion.monitor import Monitor
 from shardbeam.pixels import cpu
 from shardbeam.pixels.arrays import to_stored
-from shardbeam.plan.monitor import Monitor
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -26,8 +26,8 @@ from helpers import (
 
 import shardbeam
 from shardbeam import ShardbeamError, UsageError
+from shardbeam.conversion.shards import count_shards
 from shardbeam.pixels.encode import channel_sums
-from shardbeam.plan.shards import count_shards
 
 
 def test_output_files_and_manifest(source, out):

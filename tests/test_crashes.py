@@ -78,7 +78,7 @@ def fail():
 def watch(event, details):
     if event == "open" and (path := str(details[0])).endswith(".jpg"):
         {line}
-if "shardbeam.workers.decoder" in sys.orig_argv:
+if "shardbeam.decoders.decoder" in sys.orig_argv:
     sys.addaudithook(watch)
 """
         put(tmp_path, "hook/sitecustomize.py", code.encode())

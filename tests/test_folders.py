@@ -7,8 +7,8 @@ from helpers import labels, make_tree, posix, put, rejected, summary_of
 
 import shardbeam
 from shardbeam import ShardbeamError
+from shardbeam.catalog.listing import open_source
 from shardbeam.io.local import LocalStore
-from shardbeam.source.tree import open_source
 
 
 @pytest.fixture

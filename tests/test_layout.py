@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardbeam import ShardbeamError
-from shardbeam.patterns import Pattern, compile_glob, escape
-from shardbeam.source.classes import build_vocabulary, read_classes
-from shardbeam.source.layout import FolderSample, detect_layout, is_split_like
-from shardbeam.source.names import draw_split, order_key, shard_of
+from shardbeam.catalog.classes import build_vocabulary, read_classes
+from shardbeam.catalog.layout import FolderSample, detect_layout, is_split_like
+from shardbeam.conversion.splits import draw_split
+from shardbeam.dataset.order import order_key, shard_of
+from shardbeam.settings.patterns import Pattern, compile_glob, escape
 
 
 def layout(folders):

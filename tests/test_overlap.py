@@ -12,7 +12,7 @@ from helpers import COMMAND, contents, encoded, labels, make_tree, picture, put,
 
 import shardbeam
 from shardbeam import ShardbeamError
-from shardbeam.io import commit, manifest
+from shardbeam.dataset import commit, manifest
 from shardbeam.io.local import LocalStore
 from shardbeam.transforms import building, publishing
 

@@ -14,7 +14,7 @@ from test_geometry import turned
 from torch.utils.data import DataLoader
 
 import shardbeam
-from shardbeam.io.verify import verify
+from shardbeam.dataset.verify import verify
 from shardbeam.reading.epochs import find_runs, part_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -102,7 +102,7 @@ def test_the_layout_is_kept(tmp_path, out):
 
 def test_a_new_pixel_algorithm_rebuilds(source, out, monkeypatch):
     shardbeam.convert(source, out)
-    monkeypatch.setattr("shardbeam.plan.job.ALGORITHM_VERSION", 99)
+    monkeypatch.setattr("shardbeam.conversion.job.ALGORITHM_VERSION", 99)
     assert summary_of(source, out)["decoded"] == 32
 
 

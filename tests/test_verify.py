@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 import shardbeam
 from shardbeam import ShardbeamError
-from shardbeam.io.examples import parse_example, serialize_example
-from shardbeam.io.manifest import parse_state
+from shardbeam.dataset.examples import parse_example, serialize_example
+from shardbeam.dataset.manifest import parse_state
+from shardbeam.dataset.tfrecord import ShardWriter, pack_record, read_records
+from shardbeam.dataset.verify import checked_records, verify
 from shardbeam.io.storage import open_store
-from shardbeam.io.tfrecord import ShardWriter, pack_record, read_records
-from shardbeam.io.verify import checked_records, verify
 
 FORMAT_1 = Path(__file__).parent / "data/format-1"
 SHARD = "train/train-00000-of-00001.tfrecord.gz"

@@ -7,20 +7,26 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from shardbeam.backends import BACKENDS
 from shardbeam.beam_jobs.options import beam_arguments, by_name
 from shardbeam.beam_jobs.placement import is_embedded, refuse_local_paths
+from shardbeam.conversion.duplicates import Duplicates
+from shardbeam.conversion.job import Job, open_job, read_baseline
+from shardbeam.conversion.monitor import Monitor
+from shardbeam.conversion.shards import Plan
+from shardbeam.dataset.commit import settled_state
+from shardbeam.dataset.manifest import (
+    Manifest,
+    count_records,
+    new_attempt,
+    read_manifest,
+    split_size,
+)
+from shardbeam.decoders.pool import shared_pool
 from shardbeam.errors import explain_os_error
-from shardbeam.io.commit import settled_state
-from shardbeam.io.manifest import Manifest, count_records, new_attempt, read_manifest, split_size
 from shardbeam.io.storage import Location
 from shardbeam.io.store import PASSED_OVER, Tree
-from shardbeam.plan.duplicates import Duplicates
-from shardbeam.plan.job import Job, open_job, read_baseline
-from shardbeam.plan.monitor import Monitor
-from shardbeam.plan.shards import Plan
+from shardbeam.pixels.backends import BACKENDS
 from shardbeam.settings import Settings, flag
-from shardbeam.workers.pool import shared_pool
 
 _CHANGES = ("added", "changed", "removed", "reused")
 
@@ -107,7 +113,7 @@ def run_conversion(
             counters = run_pipeline(
                 [] if dry_run else arguments,
                 lambda root: convert_images(root, job, monitor, dry_run),
-                extras=BACKENDS[settings.backend].extras,
+                extras=BACKENDS[settings.device].extras,
             )
         if counters is None:
             return Outcome(

@@ -10,20 +10,20 @@ from typing import Any
 
 from shardbeam.beam_jobs.options import by_name
 from shardbeam.beam_jobs.placement import refuse_local_paths, workers_are_remote
-from shardbeam.errors import ShardbeamError, UsageError, some
-from shardbeam.features import output as outputs
-from shardbeam.features.user_module import UserModule, read_module
-from shardbeam.io.manifest import STAGING, all_shards
+from shardbeam.dataset.manifest import STAGING, all_shards
+from shardbeam.errors import ShardbeamError, UsageError, quote_names
 from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import Store
 from shardbeam.reading.dataset import Dataset, open_dataset
+from shardbeam.tft import output as outputs
+from shardbeam.tft.user_module import UserModule, read_module
 
 
 def _train_split(dataset: Dataset) -> str:
     named = [name for name in dataset.splits if "train" in name.lower()]
     if "train" not in named and len(named) != 1:
         raise ShardbeamError(
-            f"{dataset.store.url} has no one train split to analyze, but {some(dataset.splits)}."
+            f"{dataset.store.url} has no one train split to analyze, but {quote_names(dataset.splits)}."
         )
     return "train" if "train" in named else named[0]
 
@@ -52,7 +52,7 @@ def _run(
     import tensorflow as tf
 
     from shardbeam.beam_jobs.running import run_pipeline
-    from shardbeam.features import steps
+    from shardbeam.tft import steps
     from shardbeam.transforms.common import flat_map
 
     train = _train_split(dataset)
@@ -66,7 +66,7 @@ def _run(
                 steps.transform_shard, dataset, result, output, staging
             )
             if statistics:
-                from shardbeam.features.statistics import write_statistics
+                from shardbeam.tft.statistics import write_statistics
 
                 after = batches | "Train" >> flat_map(lambda pair: [pair[1]] * (pair[0] == train))
                 before = root | steps.ReadBatches(dataset, train)

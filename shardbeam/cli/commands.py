@@ -12,8 +12,8 @@ from shardbeam.cli import text
 from shardbeam.cli.parser import given_settings, parsed
 from shardbeam.errors import ShardbeamError
 from shardbeam.settings import Settings
+from shardbeam.settings.values import parse_size, parse_splits, whole_number
 from shardbeam.units import plural
-from shardbeam.values import parse_size, parse_splits, whole_number
 
 if TYPE_CHECKING:
     from shardbeam.io.storage import Location
@@ -44,15 +44,15 @@ def convert(arguments: Namespace, beams: list[str]) -> None:
 
 def inspect(arguments: Namespace, beams: list[str]) -> None:
     settings = Settings(**given_settings(arguments))
-    from shardbeam.looking.inspect import inspect
+    from shardbeam.report.inspect import inspect
 
     _show(inspect(arguments.path, settings, by_name(beams)), text.describe_contents, arguments)
 
 
 def verify(arguments: Namespace, beams: list[str]) -> None:
-    from shardbeam.io.manifest import count_records
+    from shardbeam.dataset.manifest import count_records
+    from shardbeam.dataset.verify import verify
     from shardbeam.io.storage import open_store
-    from shardbeam.io.verify import verify
 
     store = open_store(arguments.dataset, by_name(beams))
     manifest, problems = verify(store)
@@ -68,8 +68,8 @@ def verify(arguments: Namespace, beams: list[str]) -> None:
 
 def report(arguments: Namespace, beams: list[str]) -> None:
     from shardbeam.io.storage import open_parent
-    from shardbeam.looking.report import render_report
     from shardbeam.reading.dataset import open_dataset
+    from shardbeam.report.report import render_report
 
     options = by_name(beams)
     store, name = open_parent(arguments.output, options)
@@ -82,7 +82,7 @@ def sprite_import(arguments: Namespace, beams: list[str]) -> None:
     shape = parsed("shape", arguments.shape, parse_size)
     splits = parsed("split", arguments.counts, counts) if arguments.counts else None
     from shardbeam.beam_jobs.placement import refuse_local_paths
-    from shardbeam.source.sprite import LAYOUT, open_sprite
+    from shardbeam.catalog.sprites import LAYOUT, open_sprite
 
     refuse_local_paths(by_name(beams), arguments.image, arguments.labels)
     sprite = open_sprite(arguments.image, arguments.labels, shape, splits, by_name(beams))
@@ -93,8 +93,8 @@ def sprite_import(arguments: Namespace, beams: list[str]) -> None:
 
 def sprite_export(arguments: Namespace, beams: list[str]) -> None:
     from shardbeam.io.storage import open_store
-    from shardbeam.looking.sprite_export import export_sprite
     from shardbeam.reading.dataset import open_dataset
+    from shardbeam.reading.sprite_export import export_sprite
 
     options = by_name(beams)
     output = open_store(arguments.output, options)

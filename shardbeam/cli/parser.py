@@ -7,10 +7,10 @@ from typing import Any, NoReturn, TypeVar
 
 from shardbeam import __version__
 from shardbeam.beam_jobs.options import beam_flag
-from shardbeam.errors import UsageError, some
+from shardbeam.errors import UsageError, quote_names
 from shardbeam.io.storage import is_storage_option
 from shardbeam.settings import Settings, flag
-from shardbeam.values import switch
+from shardbeam.settings.values import switch
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, are passed on. Options take - or _."
 _SPRITE_SETTINGS = (
@@ -28,14 +28,16 @@ def _add_settings(
     command: argparse.ArgumentParser, names: Sequence[str] = (), **defaults: str
 ) -> None:
     for field in dataclasses.fields(Settings):
-        text, default = field.metadata["help"], defaults.get(field.name, field.default)
+        text, default = field.metadata["option"].help, defaults.get(field.name, field.default)
         if names and field.name not in names:
             continue
-        if field.metadata["parse"] is switch:
+        if field.metadata["option"].parse is switch:
             command.add_argument(flag(field.name), action="store_true", help=text)
         else:
             text += "" if default is None else f" (default: {default})"
-            command.add_argument(flag(field.name), metavar=field.metadata["metavar"], help=text)
+            command.add_argument(
+                flag(field.name), metavar=field.metadata["option"].metavar, help=text
+            )
 
 
 def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -155,7 +157,7 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     arguments, extra = command.parse_known_args(ours, argparse.Namespace(command=chosen))
     if extra:
         hint = "" if extra[0].startswith("-") else " (quote a glob, or a path with spaces)"
-        command.error(f"unrecognized arguments: {some(extra)}{hint}")
+        command.error(f"unrecognized arguments: {quote_names(extra)}{hint}")
     return arguments, beams
 
 

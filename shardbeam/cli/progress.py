@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from shardbeam.plan.monitor import Monitor
+from shardbeam.conversion.monitor import Monitor
 
 _LINE_EVERY_S = 5
 _PLAIN = "{n:,} of {total:,} images, {rate_noinv_fmt}, {remaining} left"

@@ -9,7 +9,7 @@ from shardbeam.settings import Settings
 
 def template_metadata() -> dict[str, Any]:
     paths = {"source": "the folder or glob of images", "output": "the dataset's folder"}
-    settings = {field.name: field.metadata["help"] for field in dataclasses.fields(Settings)}
+    settings = {field.name: field.metadata["option"].help for field in dataclasses.fields(Settings)}
     return {
         "name": "shardbeam",
         "description": "Converts folders of images into sharded TFRecords.",

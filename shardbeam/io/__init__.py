@@ -1,1 +1,1 @@
-"""Storage and the on-disk format. Nothing here imports Beam."""
+"""Stores of files: local, S3 and GCS."""

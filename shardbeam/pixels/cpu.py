@@ -13,7 +13,7 @@ from shardbeam.pixels.geometry import Geometry, plan_geometry
 from shardbeam.pixels.jpeg import decode_jpeg
 from shardbeam.pixels.resample import orient_and_pad, resample
 from shardbeam.settings import Settings
-from shardbeam.values import Size
+from shardbeam.settings.values import Size
 
 # A JPEG is decoded at reduced size only while this much is left for the filter to shrink.
 # With less, the decoder's own scaling shows as aliasing.

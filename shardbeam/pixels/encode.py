@@ -8,7 +8,7 @@ import simplejpeg
 from shardbeam.errors import BadImageError
 from shardbeam.pixels.arrays import Pixels, Stored, to_image, to_pixels, to_stored
 from shardbeam.settings import Settings
-from shardbeam.values import Size
+from shardbeam.settings.values import Size
 
 _JPEG_MAX_SIDE = 65_500
 _SMALL_PNG_BYTES = 4096

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardbeam.values import Size
+from shardbeam.settings.values import Size
 
 # By EXIF orientation: to show a stored picture, swap its axes, then flip rows and columns.
 _ORIENTATIONS = {

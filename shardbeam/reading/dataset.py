@@ -4,17 +4,17 @@ import importlib.util
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shardbeam.errors import ShardbeamError, some
-from shardbeam.io import manifest as names
-from shardbeam.io.examples import parse_example
-from shardbeam.io.manifest import ShardInfo, SplitInfo
+from shardbeam.dataset import manifest as names
+from shardbeam.dataset.examples import parse_example
+from shardbeam.dataset.manifest import ShardInfo, SplitInfo
+from shardbeam.dataset.verify import checked_records
+from shardbeam.errors import ShardbeamError, quote_names
 from shardbeam.io.storage import Location, open_store
 from shardbeam.io.store import Store
-from shardbeam.io.verify import checked_records
 from shardbeam.pixels.arrays import Stored
 from shardbeam.pixels.encode import decode_stored
-from shardbeam.schemas import feature_names
 from shardbeam.settings import Settings
+from shardbeam.settings.schemas import feature_names
 
 
 class Record(NamedTuple):
@@ -58,7 +58,7 @@ class Dataset:
     def shards(self, split: str) -> list[ShardInfo]:
         if split not in self.splits:
             raise ShardbeamError(
-                f"{self.store.url} has no split {split!r}, only {some(self.splits, 9)}."
+                f"{self.store.url} has no split {split!r}, only {quote_names(self.splits, 9)}."
             )
         return self.splits[split]["shards"]
 

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from shardbeam.io.manifest import ShardInfo
+from shardbeam.dataset.manifest import ShardInfo
 
 if TYPE_CHECKING:
     from shardbeam.reading.dataset import Dataset

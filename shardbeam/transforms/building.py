@@ -9,13 +9,13 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from shardbeam.plan.job import Job
-from shardbeam.plan.monitor import Monitor
-from shardbeam.plan.reuse import Built
+from shardbeam.conversion.building import gather_records, stage_shard
+from shardbeam.conversion.job import Job
+from shardbeam.conversion.monitor import Monitor
+from shardbeam.conversion.reuse import Built
+from shardbeam.decoders.messages import Converted, Entry
+from shardbeam.decoders.pool import Pool, shared_pool
 from shardbeam.transforms.common import count, runs_in_one_process, spread
-from shardbeam.workers.messages import Converted, Entry
-from shardbeam.workers.pool import Pool, shared_pool
-from shardbeam.writing.shard import gather_records, stage_shard
 
 
 class _BuildShardFn(beam.DoFn):

@@ -5,9 +5,9 @@ from typing import Any
 
 import apache_beam as beam
 
+from shardbeam.conversion.job import Job, open_job, read_baseline
+from shardbeam.conversion.monitor import Monitor
 from shardbeam.io.storage import Location
-from shardbeam.plan.job import Job, open_job, read_baseline
-from shardbeam.plan.monitor import Monitor
 from shardbeam.settings import Settings
 from shardbeam.transforms.building import BuildShards
 from shardbeam.transforms.common import map_

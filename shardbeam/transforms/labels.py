@@ -7,10 +7,10 @@ import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
 from shardbeam.batch import Batch
+from shardbeam.catalog.layout import FolderSample, detect_layout
+from shardbeam.conversion.job import Baseline, Job
+from shardbeam.conversion.labels import label_images
 from shardbeam.io.store import File
-from shardbeam.plan.job import Baseline, Job
-from shardbeam.plan.labels import label_images
-from shardbeam.source.layout import FolderSample, detect_layout
 from shardbeam.transforms.common import map_, merge
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import apache_beam as beam
 
 from shardbeam.batch import Batch
+from shardbeam.catalog.listing import Source
 from shardbeam.io.store import PASSED_OVER, File, PassedOver
-from shardbeam.source.tree import Source
 from shardbeam.transforms.common import count, flat_map, runs_in_one_process, spread
 
 _MAX_LISTERS = 1024

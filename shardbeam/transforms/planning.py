@@ -10,12 +10,12 @@ import apache_beam as beam
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
 from shardbeam.batch import Batch
-from shardbeam.plan.job import Job
-from shardbeam.plan.labels import Census, Labelled
-from shardbeam.plan.limits import Approved, approve
-from shardbeam.plan.monitor import Monitor
-from shardbeam.plan.reuse import compare_shard
-from shardbeam.plan.shards import Plan, assign_shards, make_plan
+from shardbeam.conversion.job import Job
+from shardbeam.conversion.labels import Census, Labelled
+from shardbeam.conversion.limits import Approved, approve
+from shardbeam.conversion.monitor import Monitor
+from shardbeam.conversion.reuse import compare_shard
+from shardbeam.conversion.shards import Plan, assign_shards, make_plan
 from shardbeam.transforms.common import KEYED, count, flat_map, map_, merge
 
 

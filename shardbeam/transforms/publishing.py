@@ -7,10 +7,10 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from shardbeam.plan.job import Job
-from shardbeam.plan.limits import Approved
+from shardbeam.conversion.job import Job
+from shardbeam.conversion.limits import Approved
+from shardbeam.conversion.publishing import Tally, publish
 from shardbeam.transforms.common import count, map_, merge
-from shardbeam.writing.dataset import Tally, publish
 
 
 def _publish(tally: Tally, job: Job, approved: Approved) -> dict[str, Any]:

@@ -10,12 +10,12 @@ import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 
 from shardbeam.batch import Batch
-from shardbeam.io.commit import stage_text
-from shardbeam.io.companions import offsets_text
-from shardbeam.io.manifest import offsets_name
-from shardbeam.plan.duplicates import Sighting, find_duplicates
-from shardbeam.plan.job import Job
-from shardbeam.plan.reuse import Built
+from shardbeam.conversion.duplicates import Sighting, find_duplicates
+from shardbeam.conversion.job import Job
+from shardbeam.conversion.reuse import Built
+from shardbeam.dataset.commit import stage_text
+from shardbeam.dataset.companions import offsets_text
+from shardbeam.dataset.manifest import offsets_name
 from shardbeam.transforms.common import KEYED, count, flat_map, map_
 
 

@@ -91,7 +91,7 @@ def test_a_worker_is_killed(tmp_path, out):
         subprocess.Popen([*COMMAND, "convert", source, out, *settings, *options]) as job,
     ):
         wait_for(lambda: any(path.suffix != ".shard" for path in out.glob("_staging/*")))
-        decoders = [p for p in pool.children(True) if "shardbeam.workers.decoder" in p.cmdline()]
+        decoders = [p for p in pool.children(True) if "shardbeam.decoders.decoder" in p.cmdline()]
         assert len({decoder.ppid() for decoder in decoders}) == len(decoders) > 0
         decoders[0].parent().kill()
         # This job service neither retries a lost bundle nor always notices it.

@@ -1,0 +1,1 @@
+"""The steps from Items to a published dataset, as plain functions."""

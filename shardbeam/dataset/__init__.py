@@ -1,0 +1,1 @@
+"""The dataset format: manifest, indexes, records, and how a new version is committed."""

@@ -1,0 +1,112 @@
+"""Checks a dataset against its manifest, reading each byte once."""
+
+import hashlib
+import io
+import posixpath
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
+
+from shardbeam.cores import usable_cores
+from shardbeam.dataset import manifest as names
+from shardbeam.dataset.commit import strangers
+from shardbeam.dataset.companions import companion_texts, offsets_text
+from shardbeam.dataset.index import Totals, read_index
+from shardbeam.dataset.manifest import Manifest, ShardInfo
+from shardbeam.dataset.tfrecord import read_records
+from shardbeam.errors import ShardbeamError
+from shardbeam.io.store import Store
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.sha256 = hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        self.sha256.update(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def checked_records(file: IO[bytes], shard: ShardInfo, compression: str) -> Iterator[bytes]:
+    """The shard's payloads. After the last, its count and checksum are checked too."""
+    hashing, count = _Hashing(file), 0
+    for payload in read_records(io.BufferedReader(hashing, 1 << 20), compression):
+        count += 1
+        yield payload
+    if count != shard["records"]:
+        raise ShardbeamError(f"it has {count:,} records, not {shard['records']:,}")
+    if hashing.sha256.hexdigest() != shard["sha256"]:
+        raise ShardbeamError("its checksum is not the manifest's")
+
+
+def _check_shard(
+    store: Store, shard: ShardInfo, compression: str
+) -> tuple[list[str], Totals | None]:
+    problems, name = [], shard["path"]
+    try:
+        with store.open(name) as file:
+            for _ in checked_records(file, shard, compression):
+                pass
+        if (found := store.stat(name)) and found.size != shard["bytes"]:
+            problems.append(f"{name} has {found.size:,} bytes, not {shard['bytes']:,}.")
+    except FileNotFoundError:
+        problems.append(f"{name} is missing.")
+    except ShardbeamError as error:
+        problems.append(f"{name} is damaged: {error}.")
+    index = read_index(store, names.index_name(name))
+    if index and index.header.sha256 == shard["sha256"]:
+        offsets = names.offsets_name(name)
+        if offsets and store.read_if_present(offsets) != offsets_text(index.rows()).encode():
+            problems.append(f"{offsets} is missing or damaged.")
+        return problems, index.header.totals
+    return [*problems, f"{names.index_name(name)} is missing, damaged or another shard's."], None
+
+
+def _stray_files(store: Store, manifest: Manifest) -> Iterator[str]:
+    """All strangers in the split folders, and shards in folders that are no split."""
+    splits, owned = manifest["splits"], names.dataset_files(manifest)
+    yield from strangers(store, splits, owned)
+    for folder in store.files("").keys() - {*splits, *owned, names.MANIFEST, names.STAGING}:
+        try:
+            yield from (
+                path for path in store.files(folder) if ".tfrecord" in posixpath.basename(path)
+            )
+        except NotADirectoryError:
+            yield from [folder] if ".tfrecord" in folder else []
+
+
+def verify(store: Store) -> tuple[Manifest, list[str]]:
+    """The manifest, and a sentence for each thing that is wrong."""
+    manifest = names.read_manifest(store)
+    compression, classes = manifest["settings"]["compression"], manifest["classes"]
+    problems = [f"{path} is not in the manifest." for path in sorted(_stray_files(store, manifest))]
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        checks = {
+            name: threads.map(
+                lambda shard: _check_shard(store, shard, compression), split["shards"]
+            )
+            for name, split in manifest["splits"].items()
+        }
+        for name, results in checks.items():
+            totals, split = Totals(), manifest["splits"][name]
+            for found, part in results:
+                problems += found
+                totals.update(part or Totals())
+            described = names.describe_split(totals, classes, split["shards"])
+            if totals.records == split["records"] and described != split:
+                problems.append(f"The manifest's figures for {name} are not those of its shards.")
+    for name, text in companion_texts(manifest).items():
+        if store.read_if_present(name) != text.encode():
+            problems.append(f"{name} is missing, or does not agree with the manifest.")
+    rejected = store.read_if_present(names.REJECTED)
+    if rejected is None or rejected.count(b"\n") != manifest["rejected"]:
+        problems.append(f"{names.REJECTED} is missing, or has not {manifest['rejected']:,} lines.")
+    if problems and names.read_manifest(store) != manifest:
+        raise ShardbeamError(f"{store.url} was updated while it was checked; verify it again.")
+    return manifest, problems

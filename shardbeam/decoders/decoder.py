@@ -1,0 +1,136 @@
+"""A decoder process: reads requests on standard input, and answers them in order."""
+
+import functools
+import os
+import pickle
+import queue
+import tempfile
+import threading
+import time
+import traceback
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import IO, Any
+
+from PIL import Image
+
+from shardbeam.decoders.messages import Reply, Request
+from shardbeam.decoders.records import make_records
+from shardbeam.errors import ShardbeamError
+from shardbeam.io.names import as_text
+from shardbeam.pixels import cpu, formats
+from shardbeam.pixels.backends import BACKENDS
+
+_GROUP_BYTES = 8 << 20
+_REPLY_BYTES = 16 << 20
+_Fetch = Callable[[], bytes]
+
+
+def _take_turn() -> AbstractContextManager[Any]:
+    """A lock on the machine's decoders, so that they hold one very large image at a time."""
+    import filelock
+
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    return filelock.FileLock(os.path.join(tempfile.gettempdir(), f"shardbeam-{user}.lock"))
+
+
+def _fetch(fetch: _Fetch) -> bytes | None:
+    try:
+        return fetch()
+    except FileNotFoundError:
+        return None
+
+
+def _groups(pictures: Iterator[cpu.Picture | str]) -> Iterator[list[cpu.Picture | str]]:
+    group, size = [], 0
+    for picture in pictures:
+        group.append(picture)
+        size += 0 if isinstance(picture, str) else picture.pixels.nbytes
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
+
+
+def _render(request: Request, files: list[bytes | None]) -> Iterator[cpu.Picture | str]:
+    store, settings, entries = request
+    pictures = BACKENDS[settings.device].load()([f or b"" for f in files], settings, _take_turn)
+    for entry in entries:
+        try:
+            yield next(pictures)
+        except (ShardbeamError, MemoryError) as error:
+            cause = str(error) if isinstance(error, ShardbeamError) else "Out of memory."
+            where = as_text(store.locate(entry.path))
+            raise ShardbeamError(f"Cannot convert {where}. {cause}") from None
+
+
+def _answer(request: Request, fetches: list[_Fetch]) -> Reply:
+    """Goes stage by stage, and answers for only the first entries if their records are large."""
+    reply, clock = Reply([], defaultdict(float)), time.perf_counter()
+
+    def spent_on(stage: str) -> None:
+        nonlocal clock
+        start, clock = clock, time.perf_counter()
+        reply.seconds[stage] += clock - start
+
+    files = list(map(_fetch, fetches))
+    spent_on("fetch")
+    for pictures in _groups(_render(request, files)):
+        spent_on("decode")
+        done = len(reply.results)
+        reply.results.extend(
+            make_records(request.entries[done:], files[done:], pictures, request.settings)
+        )
+        spent_on("encode")
+        if sum(len(result.record) for result in reply.results if result) > _REPLY_BYTES:
+            break
+    return reply
+
+
+def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[tuple[Request, list[_Fetch]]]") -> None:
+    """Starts on each request's downloads as it arrives, and ends the process with the pool."""
+    downloads = functools.cache(ThreadPoolExecutor)
+    try:
+        while True:
+            request: Request = pickle.load(requests)
+            store = request.store
+            fetches: list[_Fetch] = [functools.partial(store.read, e.path) for e in request.entries]
+            if store.parallel_reads > 1:
+                fetches = [downloads(store.parallel_reads).submit(f).result for f in fetches]
+            inbox.put((request, fetches))
+    except (EOFError, pickle.UnpicklingError):
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a codec prints must not land among the replies.
+    # On Windows, a library that looks at standard input as it loads would wait for the listener.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    warnings.simplefilter("ignore")
+    Image.MAX_IMAGE_PIXELS = formats.MAX_PIXELS // 2  # Pillow refuses at twice this.
+    inbox: queue.SimpleQueue[tuple[Request, list[_Fetch]]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    reply: Reply | Exception | None = None  # None says that the process is ready.
+    while True:
+        try:
+            replies.write(pickle.dumps(reply))
+            replies.flush()
+        except OSError:
+            os._exit(0)
+        try:
+            reply = _answer(*inbox.get())
+        except (ShardbeamError, OSError) as error:
+            reply = error
+        except Exception:
+            reply = RuntimeError(traceback.format_exc())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Looking at sources and datasets: inspect, report and sprites. No Beam here."""

@@ -1,0 +1,1 @@
+"""Describing sources and datasets: `inspect` and the HTML report."""

@@ -1,1 +1,0 @@
-"""Writing shards, and publishing them as a dataset. No Beam here."""
