@@ -5,11 +5,13 @@ import functools
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
+from shardbeam.batch import Batch
 from shardbeam.errors import ShardbeamError, UsageError
 from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import DANGLING, File, FolderFilter, PassedOver, Store, Tree
@@ -27,6 +29,15 @@ _OTHER_EXTENSIONS = set(
 )
 _SNIFF_BATCH = 256
 _LISTING_THREADS = 8
+_BATCH_FILES = 10_000
+
+
+class Listing(NamedTuple):
+    """A batch of the images in a tree."""
+
+    files: Batch[File]
+    passed_over: Counter[str]
+    """How many other things of each kind were met."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +62,19 @@ class Source:
 
     def partition(self) -> list[Any]:
         return self.store.partition(self._skip)
+
+    def list_parts(self, parts: list[Any]) -> Iterator[Listing]:
+        """The last batch may be empty, so that there always is one."""
+        listing = Listing(Batch(), Counter())
+        for found in self.scan(parts):
+            if isinstance(found, PassedOver):
+                listing.passed_over[found.kind] += 1
+                continue
+            listing.files.append(found)
+            if len(listing.files) == _BATCH_FILES:
+                yield listing
+                listing = Listing(Batch(), Counter())
+        yield listing
 
     def scan(self, parts: list[Any]) -> Iterator[File | PassedOver]:
         """The images in some parts of the tree, and the kinds of all else."""
