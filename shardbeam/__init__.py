@@ -1,39 +1,36 @@
 """Folders of images in, training-ready TFRecords out.
 
-Names are imported on first use, so that reading a dataset does not load Beam.
+Names are imported on first use, so that reading a dataset does not load Beam. `__init__.pyi`
+shows them to editors and type checkers.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "convert": "beam_jobs.convert",
+    "Item": "catalog.item",
+    "ListImages": "transforms.folders",
+    "ImagesToTFRecords": "transforms.convert",
+    "inspect": "report.inspect",
+    "verify": "report.verify",
+    "report": "report.page",
+    "open_dataset": "reading.dataset",
+    "Dataset": "reading.dataset",
+    "preprocess": "reading.serving",
     "Settings": "settings",
+    "StatsType": "tft.user_module",
     "ShardbeamError": "errors",
     "BadImageError": "errors",
-    "StatsType": "tft.user_module",
     "UsageError": "errors",
-    "open_dataset": "reading.dataset",
-    "preprocess": "reading.serving",
-    "ImagesToTFRecords": "transforms.convert",
-    # Its steps, and what they take.
-    "open_job": "conversion.job",
-    "ReadBaseline": "transforms.convert",
-    "ListImages": "transforms.listing",
-    "LabelImages": "transforms.labels",
-    "PlanShards": "transforms.planning",
-    "BuildShards": "transforms.building",
-    "ReviewShards": "transforms.reviewing",
-    "PublishDataset": "transforms.publishing",
 }
 __all__ = list(_HOMES)
 
-if TYPE_CHECKING:
-    from shardbeam.beam_jobs.convert import convert as convert
-    from shardbeam.reading.dataset import open_dataset as open_dataset
-    from shardbeam.reading.serving import preprocess as preprocess
+# A package's first import binds its name here. After that, the name is free for the function.
+importlib.import_module("shardbeam.report")
+del globals()["report"]
 
 
 def __getattr__(name: str) -> Any:

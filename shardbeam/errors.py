@@ -1,6 +1,7 @@
 """The failures that users are meant to read."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 
 
 class ShardbeamError(Exception):
@@ -25,3 +26,11 @@ def quote_names(names: Iterable[str], most: int = 3) -> str:
 def explain_os_error(error: OSError) -> ShardbeamError:
     where = f"Cannot use {error.filename}: " if error.filename else ""
     return ShardbeamError(f"{where}{(error.strerror or str(error)).rstrip('.')}.")
+
+
+@contextlib.contextmanager
+def plain_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise explain_os_error(error) from error

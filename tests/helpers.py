@@ -15,10 +15,11 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 import shardbeam
-from shardbeam.beam_jobs.convert import run_conversion
-from shardbeam.conversion.monitor import Monitor
+from shardbeam.beam_jobs.convert import Conversion, run_conversion
+from shardbeam.conversion.progress import Progress
 from shardbeam.pixels import cpu
 from shardbeam.pixels.arrays import to_stored
+from shardbeam.settings.options import parse_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,7 +55,8 @@ def make_tree(root, counts):
 
 
 def summary_of(source, output, dry_run=False, **settings):
-    return run_conversion(source, output, shardbeam.Settings(**settings), [], Monitor(), dry_run)[1]
+    conversion = Conversion(source, output, parse_settings(settings), dry_run=dry_run)
+    return run_conversion(conversion, Progress(), owns_process=False).summary
 
 
 def cli(*arguments, **options):

@@ -26,7 +26,7 @@ from helpers import (
 
 import shardbeam
 from shardbeam import ShardbeamError, UsageError
-from shardbeam.conversion.shards import count_shards
+from shardbeam.conversion.plan import count_shards
 from shardbeam.pixels.encode import channel_sums
 
 
@@ -75,24 +75,6 @@ def test_bytes_do_not_depend_on_workers_or_interface(tmp_path):
     for shard in dataset.shards("train"):
         order = [dataset.decode(payload).label for payload in dataset.payloads(shard)]
         assert np.count_nonzero(np.diff(order)) > len(order) / 4
-
-
-def test_steps_can_be_wired_by_hand(source, out):
-    job = shardbeam.open_job(source, out, shardbeam.Settings(size=8))
-    with beam.Pipeline(FnApiRunner()) as pipeline:
-        baseline = pipeline | shardbeam.ReadBaseline(job)
-        files = pipeline | shardbeam.ListImages(job.source)
-        cats = files | beam.Map(lambda batch: [file for file in batch if "/cat/" in file.path])
-        shards, plan = (
-            cats | shardbeam.LabelImages(job, baseline) | shardbeam.PlanShards(job, baseline)
-        )
-        _ = (
-            shards
-            | shardbeam.BuildShards(job, plan)
-            | shardbeam.ReviewShards(job)
-            | shardbeam.PublishDataset(job, plan)
-        )
-    assert len(labels(out)) == 16
 
 
 def test_metrics(source, out):

@@ -108,12 +108,12 @@ def test_runs_at_once_leave_one_whole_dataset(tmp_path, out):
 
 def test_a_live_lease_is_waited_for(source, out):
     done, store = shardbeam.convert(source, out), LocalStore(str(out))
-    lease = manifest.Lease(run="other", expires=time.time() + 1e6, files=[], next=done)
-    put(out, "manifest.json", held := manifest.serialize_lease(lease))
+    lease = commit.Lease(run="other", expires=time.time() + 1e6, files=[], next=done)
+    put(out, "manifest.json", held := manifest.MANIFEST_FILE.serialize_lease(lease))
     threading.Timer(
-        0.5, store.swap, ["manifest.json", held, manifest.serialize_manifest(done)]
+        0.5, store.swap, ["manifest.json", held, commit.serialize_manifest(done)]
     ).start()
-    assert commit.settled_state(store).lease is None
+    assert manifest.MANIFEST_FILE.read_settled(store).lease is None
 
 
 def test_the_lease_is_kept_through_a_slow_move(source, out, monkeypatch):
@@ -134,8 +134,8 @@ def test_the_lease_is_kept_through_a_slow_move(source, out, monkeypatch):
 def test_a_dead_runs_lease_ends_even_if_its_clock_was_wrong(source, out, monkeypatch):
     done = shardbeam.convert(source, out)
     files = sorted(manifest.dataset_files(done))
-    lease = manifest.Lease(run="other", expires=time.time() + 1e6, files=files, next=done)
-    put(out, "manifest.json", manifest.serialize_lease(lease))
+    lease = commit.Lease(run="other", expires=time.time() + 1e6, files=files, next=done)
+    put(out, "manifest.json", manifest.MANIFEST_FILE.serialize_lease(lease))
     monkeypatch.setattr(commit, "LEASE_S", 0.2)
     assert shardbeam.convert(source, out) == done
 

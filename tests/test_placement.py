@@ -11,12 +11,12 @@ from google.auth.exceptions import RefreshError, TransportError
 from urllib3.exceptions import SSLError
 
 from shardbeam.beam_jobs.options import by_name
-from shardbeam.beam_jobs.placement import workers_are_remote
 from shardbeam.cli.main import main
 from shardbeam.cli.template import template_metadata
 from shardbeam.io.key_ranges import Page, split_keys
 from shardbeam.io.storage import open_store
 from shardbeam.io.store import File
+from shardbeam.settings.runners import find_placement
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ from shardbeam.io.store import File
     ],
 )
 def test_where_workers_are(options, remote):
-    assert workers_are_remote(by_name(options.split())) == remote
+    assert find_placement(by_name(options.split())).remote == remote
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_passing_faults_that_no_local_server_makes_are_retried():
 def test_ctrl_c_says_that_a_clusters_job_goes_on(source, out, monkeypatch, capsys):
     job = Mock(**{"wait_until_finish.side_effect": KeyboardInterrupt})
     monkeypatch.setattr("apache_beam.Pipeline.run", lambda _: job)
-    monkeypatch.setattr("shardbeam.cli.startup.load_beam", lambda _: None)
+    monkeypatch.setattr("shardbeam.beam_jobs.convert.load_beam", lambda _: None)
     options = ["--runner=PortableRunner", "--job_endpoint=localhost:9"]
     assert main(["convert", source.as_uri(), out.as_uri(), *options]) == 130
     assert "the job itself goes on" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from test_geometry import turned
 from torch.utils.data import DataLoader
 
 import shardbeam
-from shardbeam.dataset.verify import verify
+from shardbeam.dataset.verify import find_problems
 from shardbeam.reading.epochs import find_runs, part_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -231,7 +231,7 @@ for part in range(3):
     dataset = shardbeam.open_dataset(out)
     assert paths.decode().split() == [record.path for record in dataset.records()]
     offsets.unlink()
-    assert "_offsets" in verify(dataset.store)[1][0]
+    assert "_offsets" in find_problems(dataset.store)[1][0]
     shardbeam.convert(source, out, compression="none")
     assert offsets.exists()
 

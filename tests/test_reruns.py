@@ -102,7 +102,8 @@ def test_the_layout_is_kept(tmp_path, out):
 
 def test_a_new_pixel_algorithm_rebuilds(source, out, monkeypatch):
     shardbeam.convert(source, out)
-    monkeypatch.setattr("shardbeam.conversion.job.ALGORITHM_VERSION", 99)
+    for module in "plan", "sharding":
+        monkeypatch.setattr(f"shardbeam.conversion.{module}.ALGORITHM_VERSION", 99)
     assert summary_of(source, out)["decoded"] == 32
 
 

@@ -15,7 +15,7 @@ from shardbeam import ShardbeamError
 from shardbeam.dataset.examples import parse_example, serialize_example
 from shardbeam.dataset.manifest import parse_state
 from shardbeam.dataset.tfrecord import ShardWriter, pack_record, read_records
-from shardbeam.dataset.verify import checked_records, verify
+from shardbeam.dataset.verify import checked_records, find_problems
 from shardbeam.io.storage import open_store
 
 FORMAT_1 = Path(__file__).parent / "data/format-1"
@@ -54,9 +54,9 @@ def flip(path, at):
 def test_damage_is_named_and_a_rerun_repairs_it(source, out, damage, said, decoded):
     shardbeam.convert(source, out)
     whole = contents(out)
-    assert verify(open_store(out))[1] == []
+    assert find_problems(open_store(out))[1] == []
     damage(out)
-    assert said in verify(open_store(out))[1][0]
+    assert said in find_problems(open_store(out))[1][0]
     assert summary_of(source, out)["decoded"] == decoded
     assert contents(out) == whole
 
@@ -80,7 +80,7 @@ def test_a_newer_format_is_refused(source, out):
 
 def test_format_1_still_opens(tmp_path):
     dataset = shardbeam.open_dataset(FORMAT_1)
-    assert verify(dataset.store)[1] == []
+    assert find_problems(dataset.store)[1] == []
     found = {
         r.path: (split, r.label, r.name, r.image.shape, r.image[0, 0].tolist())
         for split in dataset.splits
@@ -139,7 +139,7 @@ def test_noise_is_not_a_shard(data, compression):
 
 @given(st.dictionaries(st.text(), st.binary() | st.integers(-(2**63), 2**63 - 1)))
 def test_examples_round_trip(features):
-    assert parse_example(serialize_example(features)) == features
+    assert parse_example(serialize_example(features)) == {k: [v] for k, v in features.items()}
 
 
 def test_compressed_bytes_do_not_depend_on_memory_addresses():

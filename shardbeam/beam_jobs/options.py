@@ -1,18 +1,28 @@
 """Knows Beam's pipeline options without importing Beam, which takes a second."""
 
 import ast
-import difflib
 import functools
 import importlib.util
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from shardbeam.beam_jobs.placement import has_job_server
 from shardbeam.errors import UsageError
+from shardbeam.settings.keywords import closest
+from shardbeam.settings.runners import find_placement
 
-_LIKENESS = 0.75
+_STREAMING_ONLY = "is Beam's option for streaming jobs, and this is a batch job"
+_MISLEADING = {
+    "update": f"{_STREAMING_ONLY}; repeating a conversion updates its dataset",
+    "streaming": _STREAMING_ONLY,
+    "enable_streaming_engine": _STREAMING_ONLY,
+    "transform_name_mapping": _STREAMING_ONLY,
+    "create_from_snapshot": _STREAMING_ONLY,
+}
+"""Beam would take these, and not do what a user of shardbeam means by them."""
+_JOB_LABELS = re.compile(r"\{.*\}|[\w-]+=[\w-]*(,[\w-]+=[\w-]*)*", re.DOTALL)
 
 
 @functools.cache
@@ -37,11 +47,10 @@ def beam_flag(name: str, ours: Iterable[str], runner: object) -> tuple[str, bool
             return spelling, beam_flags()[spelling]
     ours = list(ours)
     # A job server declares options of its own, and Beam only warns of those that nobody does.
-    mistyped = difflib.get_close_matches(spellings[0], ours, 1, _LIKENESS)
-    if has_job_server({"runner": runner}) and not mistyped:
+    if find_placement({"runner": runner}).job_server and not closest(spellings[0], ours):
         return spellings[1], True
-    close = difflib.get_close_matches(spellings[0], [*ours, *beam_flags()], 1, _LIKENESS)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    meant = closest(spellings[0], [*ours, *beam_flags()])
+    hint = f" Did you mean {meant}?" if meant else ""
     raise UsageError(f"Neither shardbeam nor Beam has the option --{name}.{hint}")
 
 
@@ -49,6 +58,21 @@ def by_name(arguments: Iterable[str]) -> dict[str, Any]:
     """Beam's `--name=value` and `--name` arguments, as a dictionary."""
     parts = (argument.removeprefix("--").partition("=") for argument in arguments)
     return {name: value if equals else True for name, equals, value in parts}
+
+
+def refuse_misleading(arguments: Sequence[str]) -> None:
+    on_a_service = find_placement(by_name(arguments)).remote
+    for name, value in (pair for argument in arguments for pair in by_name([argument]).items()):
+        if name in _MISLEADING and str(value).lower() != "false":
+            raise UsageError(f"--{name} {_MISLEADING[name]}.")
+        if name not in ("label", "labels") or _JOB_LABELS.fullmatch(str(value)):
+            continue
+        if not (on_a_service and re.fullmatch(r"[\w-]+", str(value))):  # A key may stand alone.
+            raise UsageError(
+                f"--{name} is Beam's option for a Dataflow job's KEY=VALUE tags, and cannot be"
+                f" {value!r}. To pin class names, use --classes. To label images from a file, give"
+                " its rows as shardbeam.Item; this release has no --table yet."
+            )
 
 
 def beam_arguments(options: Mapping[str, Any], ours: Iterable[str]) -> list[str]:
@@ -63,4 +87,5 @@ def beam_arguments(options: Mapping[str, Any], ours: Iterable[str]) -> list[str]
                 arguments.append(
                     f"{flag}={json.dumps(value) if isinstance(value, dict) else value}"
                 )
+    refuse_misleading(arguments)
     return arguments

@@ -15,10 +15,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from shardbeam.beam_jobs.options import by_name
-from shardbeam.beam_jobs.placement import is_embedded, workers_are_remote
 from shardbeam.beam_jobs.shipping import build_wheel
 from shardbeam.errors import ShardbeamError, UsageError, explain_os_error
-from shardbeam.transforms.common import METRICS_NAMESPACE
+from shardbeam.metrics import NAMESPACE
+from shardbeam.settings.runners import find_placement
 
 _FAILURE_LOGGERS = (
     "root",
@@ -26,7 +26,9 @@ _FAILURE_LOGGERS = (
     "apache_beam.runners.portability.portable_runner",
     "apache_beam.runners.worker.sdk_worker",
 )
-_REMOTE_CAUSE = re.compile(r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running")
+_REMOTE_CAUSE = re.compile(
+    r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running", re.DOTALL
+)
 _STILL_RUNNING = "the job itself goes on, until it ends or you cancel it on its runner"
 
 Explain = Callable[[BaseException], ShardbeamError | None]
@@ -51,13 +53,13 @@ def _cause(error: BaseException, explain: Explain) -> BaseException | None:
 
 @contextlib.contextmanager
 def _plain_failures(embedded: bool, explain: Explain) -> Iterator[None]:
-    def is_news(record: logging.LogRecord) -> bool:  # Beam also logs what it raises.
+    def is_unreported(record: logging.LogRecord) -> bool:  # Beam also logs what it raises.
         raised = record.exc_info and record.exc_info[1]
         return not _cause(raised or RuntimeError(record.getMessage()), explain)
 
     loggers = [logging.getLogger(name) for name in _FAILURE_LOGGERS]
     for logger in loggers:
-        logger.addFilter(is_news)
+        logger.addFilter(is_unreported)
     try:
         yield
     except Exception as error:
@@ -69,7 +71,7 @@ def _plain_failures(embedded: bool, explain: Explain) -> Iterator[None]:
         raise ShardbeamError(f"The runner failed: {said[-1].strip()}") from error
     finally:
         for logger in loggers:
-            logger.removeFilter(is_news)
+            logger.removeFilter(is_unreported)
 
 
 class _Options(PipelineOptions):
@@ -85,9 +87,10 @@ class _Options(PipelineOptions):
 def _make_pipeline(arguments: Sequence[str], extras: Sequence[str], scratch: Path) -> beam.Pipeline:
     """With no `--runner`, this is Beam's embedded engine, which downloads nothing."""
     given = by_name(arguments)
-    if is_embedded(given):
+    placement = find_placement(given)
+    if placement.embedded:
         return beam.Pipeline(FnApiRunner(), _Options([*arguments, "--no_pipeline_type_check"]))
-    if workers_are_remote(given) and "setup_file" not in given:
+    if placement.remote and "setup_file" not in given:
         own_image = {"sdk_container_image", "environment_config"} & given.keys()
         arguments = [*arguments, f"--extra_package={build_wheel(scratch, extras, not own_image)}"]
     try:
@@ -106,9 +109,10 @@ def run_pipeline(
 
     Remote workers are to install `extras`. `explain` may put other errors into words.
     """
+    placement = find_placement(by_name(arguments))
     with (
         tempfile.TemporaryDirectory() as scratch,
-        _plain_failures(is_embedded(by_name(arguments)), explain),
+        _plain_failures(placement.embedded, explain),
     ):
         pipeline = _make_pipeline(arguments, extras, Path(scratch))
         build(pipeline)
@@ -118,12 +122,12 @@ def run_pipeline(
         try:
             state = result.wait_until_finish()
         except KeyboardInterrupt:
-            if workers_are_remote(by_name(arguments)):
+            if placement.remote:
                 raise KeyboardInterrupt(_STILL_RUNNING) from None
             raise
         if state not in ("DONE", None):
             raise ShardbeamError(f"The job ended in the state {state}.")
-        ours = result.metrics().query(MetricsFilter().with_namespace(METRICS_NAMESPACE))
+        ours = result.metrics().query(MetricsFilter().with_namespace(NAMESPACE))
     counters: Counter[str] = Counter()
     for counter in ours["counters"]:
         counters[counter.key.metric.name] += counter.result or 0

@@ -9,29 +9,32 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from shardbeam.beam_jobs.options import by_name
-from shardbeam.beam_jobs.placement import refuse_local_paths, workers_are_remote
-from shardbeam.dataset.manifest import STAGING, all_shards
+from shardbeam.conversion.job import refuse_local_paths
+from shardbeam.dataset.commit import Artifact, commit, stage_file
+from shardbeam.dataset.files import new_attempt
+from shardbeam.dataset.manifest import all_shards, training_split
 from shardbeam.errors import ShardbeamError, UsageError, quote_names
 from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import Store
-from shardbeam.reading.dataset import Dataset, open_dataset
-from shardbeam.tft import output as outputs
+from shardbeam.reading.dataset import Dataset
+from shardbeam.settings.runners import find_placement
+from shardbeam.tft.output import RECEIPT_FILE, check_output, staged_name
 from shardbeam.tft.user_module import UserModule, read_module
 
 
 def _train_split(dataset: Dataset) -> str:
-    named = [name for name in dataset.splits if "train" in name.lower()]
-    if "train" not in named and len(named) != 1:
+    if not (split := training_split(dataset.splits)):
         raise ShardbeamError(
-            f"{dataset.store.url} has no one train split to analyze, but {quote_names(dataset.splits)}."
+            f"{dataset.store.url} has no one train split to analyze, but"
+            f" {quote_names(dataset.splits)}."
         )
-    return "train" if "train" in named else named[0]
+    return split
 
 
 @contextlib.contextmanager
 def _work_folder(options: Options) -> Iterator[str]:
     """For TensorFlow's own files, which every worker must reach, and which cannot be on S3."""
-    if not workers_are_remote(options):
+    if not find_placement(options).remote:
         with tempfile.TemporaryDirectory() as folder:
             yield folder
     elif str(options.get("temp_location")).startswith(("gs://", "file://")):
@@ -40,15 +43,15 @@ def _work_folder(options: Options) -> Iterator[str]:
         raise UsageError("On a cluster, transform needs --temp_location on gs:// or file://.")
 
 
-def _run(
+def _stage(
     dataset: Dataset,
     module: UserModule,
     output: Store,
-    staging: str,
+    run: str,
     arguments: Sequence[str],
     statistics: bool,
-) -> list[str]:
-    """Stages all of the output, and returns the names of its files."""
+) -> list[Artifact]:
+    """Runs both pipelines, and stages all of the output."""
     import tensorflow as tf
 
     from shardbeam.beam_jobs.running import run_pipeline
@@ -63,23 +66,24 @@ def _run(
         def apply(root: Any) -> None:
             shards = root | steps.ListShards(dataset, list(dataset.splits))
             batches = shards | "Transform" >> flat_map(
-                steps.transform_shard, dataset, result, output, staging
+                steps.transform_shard, dataset, result, output, run
             )
             if statistics:
                 from shardbeam.tft.statistics import write_statistics
 
-                after = batches | "Train" >> flat_map(lambda pair: [pair[1]] * (pair[0] == train))
+                after = batches | "Train" >> flat_map(steps.batches_of, train)
                 before = root | steps.ReadBatches(dataset, train)
                 write_statistics(before, after, result, dataset.features["image"], module)
 
         for build in lambda root: steps.analyze(root, dataset, train, module, work), apply:
             run_pipeline(arguments, build, extras, module.explain)
-        names = list(map(steps.transformed_name, all_shards(dataset.manifest)))
+        names = map(steps.transformed_name, all_shards(dataset.manifest))
+        artifacts = [Artifact(name, None, staged_name(run, name)) for name in names]
         for folder, _, files in tf.io.gfile.walk(result):
             for path in (f"{folder.rstrip('/')}/{file}" for file in files):
-                names.append(path[len(result) + 1 :].replace(os.sep, "/"))
-                output.write(f"{staging}/{names[-1]}", tf.io.gfile.GFile(path, "rb").read())
-    return names
+                name = path[len(result) + 1 :].replace(os.sep, "/")
+                artifacts.append(stage_file(output, name, tf.io.gfile.GFile(path, "rb").read()))
+    return artifacts
 
 
 def run_transform(
@@ -93,10 +97,10 @@ def run_transform(
     if {"no_wait_until_finish", "template_location"} & options.keys():
         raise UsageError("transform runs two pipelines in turn, and so must wait for them.")
     refuse_local_paths(options, dataset_path, output_path)
-    dataset, module = open_dataset(dataset_path, **options), read_module(module_file, options)
-    output, staging = open_store(output_path, options), f"{STAGING}/transform-{uuid.uuid4().hex}"
-    output.check_writable(f"{staging}/probe")
-    outputs.check_output(output, overwrite)
+    dataset, module = Dataset(open_store(dataset_path, options)), read_module(module_file, options)
+    output, run = open_store(output_path, options), uuid.uuid4().hex
+    output.check_writable(new_attempt() + ".probe")
+    base = check_output(output, overwrite)
     if not importlib.util.find_spec("tensorflow_transform"):
         raise ShardbeamError("transform needs shardbeam installed with [transform].")
     module.load()
@@ -107,10 +111,7 @@ def run_transform(
         "records": {name: split["records"] for name, split in dataset.splits.items()},
         "statistics": statistics,
     }
-    try:
-        names = _run(dataset, module, output, staging, arguments, statistics)
-    except BaseException:
-        outputs.clear_staging(output, staging)
-        raise
-    outputs.publish(output, staging, names, details)
+    artifacts = _stage(dataset, module, output, run, arguments, statistics)
+    receipt = {**details, "files": sorted(file.name for file in artifacts), "complete": True}
+    commit(output, RECEIPT_FILE, run, base, receipt, artifacts, dataset.splits)
     return {"output": output.url, **details}

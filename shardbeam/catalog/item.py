@@ -73,6 +73,9 @@ class Layout(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(self.patterns)
 
+    def as_json(self) -> str | list[str]:
+        return self.patterns[0] if len(self.patterns) == 1 else list(self.patterns)
+
 
 class ItemBatch(NamedTuple):
     """Batches spare Beam a call for each image. Every reader gives at least one, even empty."""

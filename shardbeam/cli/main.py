@@ -1,14 +1,12 @@
 """The program: runs a command, and turns its failure into a sentence and an exit status."""
 
-import atexit
-import contextlib
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from shardbeam.cli import commands
 from shardbeam.cli.parser import parse
+from shardbeam.cli.text import printable
 from shardbeam.errors import ShardbeamError, UsageError, explain_os_error
 
 
@@ -19,7 +17,7 @@ def main(argv: Sequence[str]) -> int:
         getattr(commands, arguments.command.replace(" ", "_"))(arguments, beam_arguments)
     except (ShardbeamError, OSError) as error:
         message = explain_os_error(error) if isinstance(error, OSError) else error
-        print(f"shardbeam: {message}", file=sys.stderr)
+        print(printable(f"shardbeam: {message}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt as stop:
         advice = str(stop) or "run the same command to carry on"
@@ -29,10 +27,5 @@ def main(argv: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
-    """The program. It ends without waiting for Beam's threads, or unloading its modules."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = main(sys.argv[1:])
-    atexit._run_exitfuncs()
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
-    os._exit(status)
+    sys.exit(main(sys.argv[1:]))

@@ -1,52 +1,57 @@
 """The command line's grammar."""
 
 import argparse
-import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
 
 from shardbeam import __version__
-from shardbeam.beam_jobs.options import beam_flag
+from shardbeam.beam_jobs.options import beam_flag, refuse_misleading
 from shardbeam.errors import UsageError, quote_names
-from shardbeam.io.storage import is_storage_option
-from shardbeam.settings import Settings, flag
-from shardbeam.settings.values import switch
+from shardbeam.settings.keywords import is_storage_option
+from shardbeam.settings.options import OPTIONS, flag, parse_option, parse_settings
+from shardbeam.settings.values import patterns, switch
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, are passed on. Options take - or _."
 _SPRITE_SETTINGS = (
-    "size channels encoding quality compression schema image_key seed num_shards workers overwrite"
+    "size channels encoding quality compression schema image_key seed num_shards workers"
+    " overwrite rebuild"
 ).split()
-_T = TypeVar("_T")
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        self.takes_value: dict[str, bool] = {}
+        """For each of its flags."""
+        super().__init__(**options)
+
+    def add_argument(self, *names: Any, **options: Any) -> argparse.Action:
+        action = super().add_argument(*names, **options)
+        self.takes_value.update(dict.fromkeys(action.option_strings, action.nargs != 0))
+        return action
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
 
 
-def _add_settings(
-    command: argparse.ArgumentParser, names: Sequence[str] = (), **defaults: str
-) -> None:
-    for field in dataclasses.fields(Settings):
-        text, default = field.metadata["option"].help, defaults.get(field.name, field.default)
-        if names and field.name not in names:
-            continue
-        if field.metadata["option"].parse is switch:
-            command.add_argument(flag(field.name), action="store_true", help=text)
+def _add_settings(command: _Parser, names: Iterable[str] = OPTIONS, **defaults: str) -> None:
+    for name in names:
+        option = OPTIONS[name]
+        text, default = option.help, defaults.get(name, option.default)
+        if option.parse is switch:
+            command.add_argument(flag(name), action="store_true", help=text)
         else:
             text += "" if default is None else f" (default: {default})"
-            command.add_argument(
-                flag(field.name), metavar=field.metadata["option"].metavar, help=text
-            )
+            action = "append" if option.parse is patterns else "store"
+            command.add_argument(flag(name), action=action, metavar=option.metavar, help=text)
 
 
-def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _build() -> tuple[_Parser, dict[str, _Parser]]:
     parser = _Parser(prog="shardbeam", description="Folders of images in, TFRecords out.")
     parser.add_argument("--version", action="version", version=f"shardbeam {__version__}")
     groups = {"": parser.add_subparsers(metavar="COMMAND", required=True)}
-    commands: dict[str, argparse.ArgumentParser] = {}
+    commands: dict[str, _Parser] = {}
 
-    def add(name: str, text: str, job: bool = False, **paths: str) -> argparse.ArgumentParser:
+    def add(name: str, text: str, job: bool = False, **paths: str) -> _Parser:
         group, _, word = name.rpartition(" ")
         command = commands[name] = groups[group].add_parser(
             word,
@@ -109,13 +114,6 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     return parser, commands
 
 
-def parsed(name: str, value: str, parse_value: Callable[[Any], _T]) -> _T:
-    try:
-        return parse_value(value)
-    except ValueError as error:
-        raise UsageError(f"{flag(name)} cannot be {value!r}: {error}.") from None
-
-
 def _runner(argv: Sequence[str]) -> str | None:
     parser = _Parser(prog="shardbeam", add_help=False, allow_abbrev=False)
     parser.add_argument("--runner")
@@ -130,7 +128,7 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     if (chosen := " ".join(argv[:length])) not in commands:
         return parser.parse_args(argv), []
     command = commands[chosen]
-    known = command._option_string_actions
+    known = command.takes_value
     runs_a_job = command.epilog == _BEAM_NOTE
     runner = _runner(argv) if runs_a_job else None
     ours: list[str] = []
@@ -142,8 +140,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
             ours += [word, *words]
         elif not word.startswith("--"):
             ours.append(word)
-        elif flag(name) in known and known[flag(name)].nargs == 0 and equals:
-            if parsed(name, value, switch):  # Templates write `--overwrite=true`.
+        elif flag(name) in known and not known[flag(name)] and equals:
+            if parse_option(name, value, switch):  # Templates write `--overwrite=true`.
                 ours.append(flag(name))
         elif flag(name) in known or not (runs_a_job or is_storage_option(name.replace("-", "_"))):
             ours.append(flag(name) + equals + value)
@@ -158,9 +156,9 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     if extra:
         hint = "" if extra[0].startswith("-") else " (quote a glob, or a path with spaces)"
         command.error(f"unrecognized arguments: {quote_names(extra)}{hint}")
+    refuse_misleading(beams)
     return arguments, beams
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = {field.name for field in dataclasses.fields(Settings)}
-    return {k: v for k, v in vars(arguments).items() if k in names and v is not None}
+    return parse_settings(vars(arguments))

@@ -1,15 +1,14 @@
 """Prints the metadata of a Dataflow Flex Template for `launch.py`."""
 
-import dataclasses
 import json
 from typing import Any
 
-from shardbeam.settings import Settings
+from shardbeam.settings.options import OPTIONS
 
 
 def template_metadata() -> dict[str, Any]:
     paths = {"source": "the folder or glob of images", "output": "the dataset's folder"}
-    settings = {field.name: field.metadata["option"].help for field in dataclasses.fields(Settings)}
+    settings = {name: option.help for name, option in OPTIONS.items()}
     return {
         "name": "shardbeam",
         "description": "Converts folders of images into sharded TFRecords.",

@@ -1,5 +1,6 @@
 """Results, as lines for a person."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,17 +8,27 @@ from shardbeam.units import byte_size, plural
 
 _CLASSES_SHOWN = 8
 _CLASSES_LISTED = 20
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """With the characters that steer a terminal spelt out, since a name may hold any."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _splits(splits: Mapping[str, Any], about: str = "") -> Iterator[tuple[str, str]]:
     for name, split in splits.items():
-        shards = [plural(split["shards"], "shard")] if "shards" in split else []
-        yield (
-            name,
-            ", ".join(
-                [plural(split["images"], "image"), *shards, about + byte_size(split["bytes"])]
-            ),
-        )
+        facts = [plural(split["images"], "image")]
+        if "shards" in split:
+            facts.append(plural(split["shards"], "shard"))
+        facts.append(about + byte_size(split["bytes"]))
+        if not split["labelled"]:
+            facts.append("unlabelled (every label is -1)")
+        yield name, ", ".join(facts)
+
+
+def _layout(layout: str | list[str] | None) -> str:
+    return ", ".join(layout) if isinstance(layout, list) else layout or "from Items"
 
 
 def _counts(counts: Mapping[str, int]) -> str:
@@ -26,19 +37,22 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 def _classes(classes: list[str]) -> str:
     shown = ", ".join(classes[:_CLASSES_SHOWN]) + (", ..." if classes[_CLASSES_SHOWN:] else "")
-    return f"{len(classes):,} ({shown})" if classes else "none (every label is -1)"
+    return f"{len(classes):,} ({shown})" if classes else "none"
 
 
 def _duplicates(found: Mapping[str, int]) -> str:
+    if not any(found.values()):
+        return ""
     return (
         f"{found['across_splits']:,} in more than one split, {found['across_labels']:,} under more"
         " than one label (`shardbeam report` shows them)"
-    ) * any(found.values())
+    )
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> str:
     width = max(len(name) for name, _ in rows)
-    return "\n".join([title, *(f"  {name:{width}}  {text}" for name, text in rows if text)])
+    lines = [title, *(f"  {name:{width}}  {text}" for name, text in rows if text)]
+    return "\n".join(printable(line).replace("\n", r"\n") for line in lines)
 
 
 def describe_summary(summary: Mapping[str, Any]) -> str:
@@ -49,7 +63,7 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
     rows = [
         *_splits(summary["splits"], "about " if dry_run else ""),
         ("classes", _classes(summary["classes"])),
-        ("layout", summary["layout"]),
+        ("layout", _layout(summary["layout"])),
         ("passed over", _counts(summary["passed_over"])),
         ("changes", ", ".join(changes)),
     ]
@@ -71,7 +85,7 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
 
 def describe_contents(contents: Mapping[str, Any]) -> str:
     splits, classes = contents["splits"], contents["classes"]
-    rows = [*_splits(splits), ("layout", contents["layout"])]
+    rows = [*_splits(splits), ("layout", _layout(contents["layout"]))]
     if contents["kind"] == "dataset":
         settings = contents["settings"]
         size = "own size" if settings["mode"] == "keep" else "{}x{}".format(*settings["size"])
@@ -82,14 +96,10 @@ def describe_contents(contents: Mapping[str, Any]) -> str:
             ("rejected", f"{contents['rejected']:,}"),
         ]
     else:
-        rows += [
-            ("extensions", _counts(contents["extensions"])),
-            (
-                "misplaced",
-                f"{contents['misplaced']:,} (would be rejected)" * bool(contents["misplaced"]),
-            ),
-            ("passed over", _counts(contents["passed_over"])),
-        ]
+        rows.append(("extensions", _counts(contents["extensions"])))
+        if contents["misplaced"]:
+            rows.append(("misplaced", f"{contents['misplaced']:,} (would be rejected)"))
+        rows.append(("passed over", _counts(contents["passed_over"])))
     rows.append(("classes", f"{len(classes):,}"))
     for number, name in enumerate(classes[:_CLASSES_LISTED]):
         counts = {split: info["class_counts"].get(name, 0) for split, info in splits.items()}

@@ -1,28 +1,40 @@
-"""Writes one shard into staging, from decoded images and the previous dataset's records."""
+"""Writes one shard into staging, from decoded images and the previous datasets' records."""
 
 import contextlib
+import enum
+import functools
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO
-
-import xxhash
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, NamedTuple
 
 from shardbeam.conversion.job import Job
-from shardbeam.conversion.monitor import Monitor
-from shardbeam.conversion.reuse import Built, Fingerprint, Old, Task, join_previous
-from shardbeam.conversion.shards import Plan, ShardKey
-from shardbeam.dataset import manifest as names
+from shardbeam.conversion.plan import Plan
+from shardbeam.conversion.progress import Progress
+from shardbeam.conversion.reuse import ShardTask, has_same_source, is_unchanged
+from shardbeam.conversion.shards import BuiltShard, PreviousRecord, ShardInputs, fingerprint
+from shardbeam.dataset import files
 from shardbeam.dataset.commit import Artifact
-from shardbeam.dataset.index import Header, Row, Totals, serialize_index, serialize_row
+from shardbeam.dataset.index import (
+    UNLABELLED,
+    Header,
+    Row,
+    Totals,
+    class_ids,
+    record_hash,
+    serialize_index,
+    serialize_row,
+)
 from shardbeam.dataset.tfrecord import Packed, ShardWriter
-from shardbeam.decoders.messages import Converted, Entry
+from shardbeam.decoders.messages import Converted, Decode, Entry, Rewrite, StoredEntry
+from shardbeam.decoders.pool import Pool
 from shardbeam.io.store import Store
 
 _READ_THROUGH_BYTES = 4 << 20
 
 
-class _OldShards(contextlib.ExitStack):
-    """Reads records out of the previous dataset, in order."""
+class _RecordCopier(contextlib.ExitStack):
+    """Reads records out of the previous shards, in order."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
@@ -30,72 +42,156 @@ class _OldShards(contextlib.ExitStack):
         self._name: str | None = None
         self._file: IO[bytes]
 
-    def copy(self, old: Old) -> Converted | None:
+    def copy(self, entry: Entry, record: PreviousRecord) -> Converted | None:
         """The record as it was written, or None if it has been damaged or replaced since."""
-        row = old.row
-        if row.reason:
-            return Converted(row, b"")
+        row, name = record.row, record.shard.info["path"]
         try:
-            if old.shard != self._name:
+            if name != self._name:
                 self.close()
                 self._name = None
-                self._file = self.enter_context(self._store.open(str(old.shard)))
-                self._name = old.shard
+                self._file = self.enter_context(self._store.open(name))
+                self._name = name
             if 0 <= (gap := row.offset - self._file.tell()) <= _READ_THROUGH_BYTES:
                 self._file.read(gap)  # On an object store, a seek is a new request.
             else:
                 self._file.seek(row.offset)
-            record = self._file.read(row.length)
+            data = self._file.read(row.length)
         except FileNotFoundError:
             return None
+        if record_hash(data) != row.record_hash:
+            return None
+        if (row.size, row.version, row.group) != (entry.size, entry.version, entry.group):
+            row = row._replace(size=entry.size, version=entry.version, group=entry.group)
+        return Converted(row, data)
+
+
+class _Way(enum.Enum):
+    REJECT = enum.auto()
+    COPY = enum.auto()
+    REWRITE = enum.auto()
+    DECODE = enum.auto()
+
+
+class _Step(NamedTuple):
+    way: _Way
+    entry: Entry
+    record: PreviousRecord | None
+
+
+class RecordGatherer:
+    """Gets each of a shard's records in the cheapest way: copied, rewritten or decoded."""
+
+    def __init__(self, task: ShardTask, job: Job, plan: Plan, pool: Pool) -> None:
+        self._task, self._job, self._plan, self._pool = task, job, plan, pool
+        self.amounts: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    @functools.cached_property
+    def _copyable_labels(self) -> set[int] | None:
+        """The ids whose names are as before. None if the records' form or order is not."""
+        _, manifest, was = self._plan.baseline.datasets[0]
+        now = self._plan.settings
+        form = "schema", "image_key", "compression", "seed"
+        if any(getattr(was, name) != getattr(now, name) for name in form):
+            return None
+        pairs = enumerate(zip(manifest["classes"], self._plan.classes, strict=False))
+        return {UNLABELLED, *(number for number, (old, new) in pairs if old == new)}
+
+    def _can_copy(self, entry: Entry, record: PreviousRecord) -> bool:
+        """True if the record would come out the same, and lies in this shard's order."""
+        row, labels = record.row, self._copyable_labels
         return (
-            Converted(row, record) if xxhash.xxh3_64_hexdigest(record) == row.record_hash else None
+            (row.path, row.label, row.features_hash)
+            == (entry.path, entry.label, entry.features_hash)
+            and (record.shard.dataset, record.shard.split) == (0, self._task.inputs.key.split)
+            and labels is not None
+            and labels.issuperset(class_ids(row.label))
         )
 
-
-def gather_records(
-    task: Task,
-    job: Job,
-    plan: Plan,
-    convert: Callable[[Sequence[Entry]], Iterator[Converted | None]],
-) -> Iterator[Converted]:
-    """A result for each of the shard's files that still exists, in order."""
-    decoded = convert([e for e in task.entries if e.path in task.fresh and not e.problem])
-    with _OldShards(job.previous) as old_shards:
-        for entry, old in join_previous(job, plan, task.key, task.entries):
-            if entry is None:
+    def _steps(self) -> Iterator[_Step]:
+        same_source = has_same_source(self._job, self._plan)
+        for entry, record in self._task.inputs.pair_by_path(self._plan.settings.seed):
+            if not entry:
                 continue
-            result: Converted | None
-            if entry.problem:
-                result = entry.rejected(entry.problem)
-            elif entry.path in task.fresh:
-                result = next(decoded)
-            elif not (result := old_shards.copy(old) if old and old.matches(entry) else None):
-                result = next(convert([entry]))
-            if result:
-                yield result
+            if not (record and is_unchanged(entry, record, same_source)):
+                record = self._task.by_content.get(entry.path)
+            if entry.rejected:
+                yield _Step(_Way.REJECT, entry, None)
+            elif not record:
+                yield _Step(_Way.DECODE, entry, None)
+            elif record.row.reason:
+                yield _Step(_Way.REJECT, entry, record)
+            else:
+                yield _Step(
+                    _Way.COPY if self._can_copy(entry, record) else _Way.REWRITE, entry, record
+                )
+
+    def _decode(self, entries: Sequence[Entry]) -> Iterator[Converted | None]:
+        self.amounts.update(images_read=len(entries), bytes_read=sum(e.size for e in entries))
+        work = Decode(self._job.source.store, self._plan.settings, self._plan.baseline.backend)
+        return self._pool.run(work, entries, self.seconds)
+
+    def _rewrite(self, steps: list[_Step], dataset: int) -> Iterator[Converted | None]:
+        store, _, previous = self._plan.baseline.datasets[dataset]
+        entries = [
+            StoredEntry(entry, record.shard.info["path"], record.row)
+            for way, entry, record in steps
+            if way is _Way.REWRITE and record and record.shard.dataset == dataset
+        ]
+        return self._pool.run(Rewrite(store, self._plan.settings, previous), entries, self.seconds)
+
+    def gather(self) -> Iterator[Converted]:
+        """A result for each of the shard's files that still exists, in order."""
+        steps, datasets = list(self._steps()), self._plan.baseline.datasets
+        decoded = self._decode([step.entry for step in steps if step.way is _Way.DECODE])
+        rewritten = [self._rewrite(steps, dataset) for dataset in range(len(datasets))]
+        with _RecordCopier(datasets[0].store if datasets else self._job.output) as copier:
+            for way, entry, record in steps:
+                result: Converted | None
+                if not record:
+                    result = entry.reject(entry.rejected) if entry.rejected else next(decoded)
+                elif way is _Way.REJECT:
+                    result = entry.reject(str(record.row.reason), record.row.content_hash)
+                else:
+                    if way is _Way.COPY:
+                        result = copier.copy(entry, record)
+                    else:
+                        result = next(rewritten[record.shard.dataset])
+                    result = result or next(self._decode([entry]))  # The record was damaged.
+                if result:
+                    yield result
 
 
 def stage_shard(
-    results: Iterable[Converted], key: ShardKey, store: Store, plan: Plan, monitor: Monitor
-) -> Built:
+    results: Iterable[Converted], inputs: ShardInputs, job: Job, plan: Plan, progress: Progress
+) -> BuiltShard:
     """Writes the shard and then its index, whose presence says that the shard is finished."""
-    name, attempt = plan.shard_name(key), names.new_attempt()
-    fingerprint, totals, rows = Fingerprint(plan, key), Totals(), bytearray()
-    shard_at = f"{attempt}.shard"
-    with store.create(shard_at) as file:
-        writer = ShardWriter(file, plan.compression)
+    name, attempt = plan.shard_name(inputs.key), files.new_attempt()
+    totals, rows, paths = Totals(), bytearray(), set()
+    records_at = f"{attempt}.shard"
+    with job.output.create(records_at) as file:
+        writer = ShardWriter(file, plan.settings.compression)
         for row, record in results:
-            monitor.count_image()
+            progress.count_image()
             if record:
                 offset = writer.add(Packed(record, row.plain_length, row.plain_crc32))
                 row = Row(*row[:-1], offset)
-            fingerprint.add(row)
+            paths.add(row.path)
             totals.add(row)
             rows += serialize_row(row)
         sha256 = writer.finish()
-    header = Header(plan.recipe, str(fingerprint), writer.size, sha256, totals)
-    index, index_at = serialize_index(header, rows), f"{attempt}.{header.fingerprint}"
-    store.write(index_at, index)
-    listing = Artifact(names.index_name(name), hashlib.sha256(index).hexdigest(), index_at)
-    return Built(key, header, Artifact(name, sha256, shard_at), listing)
+    progress.flush()
+    made_from = inputs.fingerprint
+    if len(paths) < len(inputs.entries):  # Some files vanished.
+        made_from = fingerprint(
+            inputs.key, (e for e in inputs.entries if e.path in paths), job, plan
+        )
+    header = Header(made_from, writer.size, sha256, totals, plan.made_with)
+    index, index_at = serialize_index(header, rows), f"{attempt}.{made_from}"
+    job.output.write(index_at, index)
+    return BuiltShard(
+        inputs.key,
+        header,
+        Artifact(name, sha256, records_at),
+        Artifact(files.index_name(name), hashlib.sha256(index).hexdigest(), index_at),
+    )

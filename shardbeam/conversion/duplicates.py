@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from shardbeam.dataset.index import UNLABELLED, LabelId
 
-class Sighting(NamedTuple):
+
+class Occurrence(NamedTuple):
     content_hash: str
     split: str
-    label: int | None
+    label: LabelId
 
 
 class Duplicates(NamedTuple):
@@ -17,13 +19,13 @@ class Duplicates(NamedTuple):
     across_labels: set[str]
 
 
-def find_duplicates(sightings: Iterable[Sighting]) -> Duplicates:
+def find_duplicates(occurrences: Iterable[Occurrence]) -> Duplicates:
     found = Duplicates(set(), set())
     splits: dict[str, str] = {}
-    labels: dict[str, int | None] = {}
-    for content, split, label in sightings:
+    labels: dict[str, LabelId] = {}
+    for content, split, label in occurrences:
         if splits.setdefault(content, split) != split:
             found.across_splits.add(content)
-        if label != -1 and labels.setdefault(content, label) != label:
+        if label not in (UNLABELLED, [UNLABELLED]) and labels.setdefault(content, label) != label:
             found.across_labels.add(content)
     return found

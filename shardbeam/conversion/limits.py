@@ -1,88 +1,157 @@
 """`--max-rejected` and `--max-removed`: how much may go missing before the job stops."""
 
-from collections import Counter
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from shardbeam.conversion.job import Job
-from shardbeam.conversion.shards import Plan
-from shardbeam.dataset.manifest import Manifest, count_records
+from shardbeam.conversion.plan import Plan
+from shardbeam.conversion.reuse import Changes
+from shardbeam.dataset import files
+from shardbeam.dataset.commit import stage_text
+from shardbeam.dataset.manifest import (
+    Manifest,
+    count_records,
+    patterns_of,
+    present_classes,
+    training_split,
+)
 from shardbeam.errors import ShardbeamError, quote_names
+from shardbeam.io.names import as_text
 
 _ALWAYS_ALLOWED = 10
+_REJECTED_SHARE, _REMOVED_SHARE = 0.01, 0.1
 
-Contents = Mapping[str, Mapping[str, int]]
-"""For each split that has images, the count of each class that has some."""
+Contents = Mapping[str, Collection[str]]
+"""For each split that has images, the classes that have some."""
+Rejects = list[tuple[str, str]]
+"""Paths, each with its reason."""
 
 
 class Limit(NamedTuple):
     option: str
     given: float | None
     default: float
+    complete_splits: Collection[str]
+    """Those that must keep each of their classes. Any other may lose one that stays elsewhere."""
 
     def excess(self, lost: int, total: int, before: Contents, after: Contents) -> str | None:
         """In what way too much is lost, if it is."""
         share = self.default if self.given is None else self.given
         if lost > max(share * total + 1e-9, _ALWAYS_ALLOWED if self.given is None else 0):
             return f"more than {self.option} {share:g} allows"
-        if self.given is None and lost:
-            classes = [set().union(*contents.values()) for contents in (before, after)]
-            if splits := before.keys() - after.keys():
-                return f"all of the split {quote_names(splits)} among them"
-            if names := classes[0] - classes[1]:
-                return f"all of the class {quote_names(names)} among them"
+        if self.given is not None or not lost:
+            return None
+        if splits := before.keys() - after.keys():
+            return f"all of the split {quote_names(splits)} among them"
+        if classes := set().union(*before.values()).difference(*after.values()):
+            return f"all of the class {quote_names(classes)} among them"
+        for split in sorted(before.keys() & self.complete_splits):
+            if classes := set(before[split]).difference(after[split]):
+                return f"all of the class {quote_names(classes)} in {split!r} among them"
         return None
 
 
-def rejected_limit(job: Job) -> Limit:
-    return Limit("--max-rejected", job.settings.max_rejected, 0.01)
+def _planned(plan: Plan) -> Contents:
+    return {name: split.class_counts.keys() for name, split in plan.splits.items()}
 
 
-def planned_contents(plan: Plan) -> Contents:
-    return {name: split.class_counts for name, split in plan.splits.items()}
-
-
-def published_contents(manifest: Manifest) -> Contents:
+def _published(manifest: Manifest) -> Contents:
     splits = manifest["splits"].items()
-    return {name: split["class_counts"] for name, split in splits if split["records"]}
+    return {name: present_classes(split).keys() for name, split in splits if split["records"]}
 
 
-def _images(manifest: Manifest) -> int:
-    return manifest["rejected"] + count_records(manifest)
+def _training(splits: Iterable[str]) -> list[str]:
+    return [name] if (name := training_split(splits)) else []
 
 
-def _count_removed(plan: Plan, changes: Counter[str]) -> int:
-    """Adds to the rows that the shards missed those that no shard could look at."""
-    if not (previous := plan.baseline.previous):
+def _too_many_removed(job: Job, removed: int, total: int, excess: str) -> ShardbeamError:
+    return ShardbeamError(
+        f"{removed:,} of {total:,} images are gone from {job.source.url}, {excess}, so nothing"
+        " was published; if the source is complete, pass a higher --max-removed."
+    )
+
+
+def _is_replacement(plan: Plan, previous: Manifest) -> bool:
+    was, layout = patterns_of(previous), plan.layout
+    other_layout = plan.settings.overwrite and was != (layout.patterns if layout else ())
+    return plan.baseline.replaces or other_layout
+
+
+def check_removed(job: Job, plan: Plan, changes: Changes) -> int:
+    """Returns how many of the previous images are gone. One that was renamed or moved is not."""
+    if not plan.baseline.datasets:
         return 0
-    gone = [split for name, split in previous["splits"].items() if name not in plan.splits]
-    seen = changes["removed"] + sum(split["records"] for split in gone)
-    return max(seen, _images(previous) - plan.found)
-
-
-def check_removed(job: Job, plan: Plan, removed: int, result: Manifest | None = None) -> None:
-    """Called on the plan, and again on the `result` if files vanished while the job ran."""
-    previous, planned = plan.baseline.previous, planned_contents(plan)
-    total = _images(previous) if previous else 0
-    before, after = published_contents(previous) if previous else {}, planned
-    if result:
-        total, before, after = max(total, plan.found), planned, published_contents(result)
-    limit = Limit("--max-removed", job.settings.max_removed, 0.1)
+    previous = plan.baseline.datasets[0].manifest
+    total = previous["rejected"] + count_records(previous)
+    removed = max(changes.counts["removed"], total - plan.found)  # An index may be lost.
+    if _is_replacement(plan, previous):
+        return removed
+    after = {split: set(classes) for split, classes in _planned(plan).items()}
+    for split, number in changes.surviving:
+        names = previous["classes"][number : number + 1] if number >= 0 else []
+        after.setdefault(split, set()).update(names)
+    before = _published(previous)
+    complete = _training(before) if plan.settings.split else before  # A drawn split may be thin.
+    limit = Limit("--max-removed", plan.settings.max_removed, _REMOVED_SHARE, complete)
     if excess := limit.excess(removed, total, before, after):
-        raise ShardbeamError(
-            f"{removed:,} of {total:,} images are gone from {job.source.url}, {excess}, so nothing"
-            " was published; if the source is complete, pass a higher --max-removed."
-        )
+        raise _too_many_removed(job, removed, total, excess)
+    return removed
 
 
-class Approved(NamedTuple):
-    """A plan that has passed `--max-removed`."""
+def check_vanished(job: Job, plan: Plan, vanished: int, removed: int, result: Manifest) -> None:
+    """Files that go while the job runs tell of a source in motion, so few pass by default."""
+    given = plan.settings.max_removed
+    lost = vanished if given is None else vanished + removed
+    limit = Limit("--max-removed", given, _REJECTED_SHARE, _training(plan.splits))
+    if excess := limit.excess(lost, plan.found + removed, _planned(plan), _published(result)):
+        raise _too_many_removed(job, lost, plan.found + removed, f"{excess} during a run")
+
+
+def rejects_text(rejects: Rejects) -> str:
+    rows = ({"path": path, "reason": why} for path, why in sorted(_readable(rejects)))
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _readable(rejects: Rejects) -> Iterable[tuple[str, str]]:
+    return ((as_text(path), reason) for path, reason in rejects)
+
+
+def check_rejected(
+    job: Job, plan: Plan, rejects: Rejects, result: Manifest | None = None, dry_run: bool = False
+) -> None:
+    """Called with the rejects that the listing shows, and again with all and the `result`."""
+    before = _planned(plan)
+    limit = Limit("--max-rejected", plan.settings.max_rejected, _REJECTED_SHARE, _training(before))
+    excess = limit.excess(
+        len(rejects), plan.found, before, _published(result) if result else before
+    )
+    some_left = count_records(result) if result else len(rejects) < plan.found
+    if not rejects or (some_left and not excess):
+        return
+    path, reason = min(_readable(rejects))
+    message = (
+        f"{len(rejects):,} of {plan.found:,} images were rejected, {excess or 'all there are'}, so"
+        f" nothing was published. The first is {path} ({reason})"
+    )
+    if not dry_run:
+        listing = stage_text(job.output, files.REJECTED, rejects_text(rejects))
+        message += f", and {job.output.locate(listing.staged or listing.name)} lists all"
+    advice = "; a higher --max-rejected leaves them out" if some_left else ""
+    raise ShardbeamError(f"{message}{advice}.")
+
+
+class Approval(NamedTuple):
+    """A plan that has passed the limits, as far as they can be judged before decoding."""
 
     plan: Plan
-    removed: int
+    counts: dict[str, int]
 
 
-def approve(job: Job, plan: Plan, changes: Counter[str]) -> Approved:
-    removed = _count_removed(plan, changes)
-    check_removed(job, plan, removed)
-    return Approved(plan, removed)
+def approve(changes: Changes, job: Job, plan: Plan, dry_run: bool) -> Approval:
+    removed = check_removed(job, plan, changes)
+    check_rejected(job, plan, changes.rejects, dry_run=dry_run)
+    if changes.counts["shards_to_write"] and not dry_run:
+        for split in plan.splits:
+            job.output.check_replaceable(f"{split}/{files.MANIFEST}")
+    return Approval(plan, {**changes.counts, "images_found": plan.found, "removed": removed})

@@ -1,11 +1,13 @@
 """The small files that stand beside the shards, for people and for other programs' readers."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from shardbeam.dataset.files import LABELS
 from shardbeam.dataset.index import Row
-from shardbeam.dataset.manifest import LABELS, TFDS_FILES, Manifest
+from shardbeam.dataset.manifest import Manifest, settings_of
+from shardbeam.settings.schemas import SCHEMAS
 
 _TFDS_CLASSES = "tensorflow_datasets.core.features"
 
@@ -15,30 +17,38 @@ def offsets_text(rows: Iterable[Row]) -> str:
     return "".join(f"{row.offset} {row.length}\n" for row in rows if not row.reason)
 
 
-def _tfds_features(manifest: Manifest) -> dict[str, Any]:
+def _labels(manifest: Manifest) -> str:
+    return "".join(name + "\n" for name in manifest["classes"])
+
+
+def _tfds_features(manifest: Manifest) -> str:
     def feature(kind: str, **content: Any) -> dict[str, Any]:
         return {"pythonClassName": f"{_TFDS_CLASSES}.{kind}", **content}
 
-    settings = manifest["settings"]
-    size = (-1, -1) if settings["mode"] == "keep" else settings["size"]
-    pixels = {"dtype": "uint8", "shape": {"dimensions": [*size, settings["channels"]]}}
-    if settings["encoding"] == "raw":
+    settings = settings_of(manifest)
+    size = (-1, -1) if settings.mode == "keep" else settings.size
+    pixels = {"dtype": "uint8", "shape": {"dimensions": [*size, settings.channels]}}
+    if settings.encoding == "raw":
         image = feature("tensor_feature.Tensor", tensor={**pixels, "encoding": "bytes"})
     else:
         image = feature(
-            "image_feature.Image", image={**pixels, "encodingFormat": settings["encoding"]}
+            "image_feature.Image", image={**pixels, "encodingFormat": settings.encoding}
         )
+    label = feature(
+        "class_label_feature.ClassLabel", classLabel={"numClasses": len(manifest["classes"])}
+    )
+    if manifest.get("multi_label"):
+        label = feature("sequence_feature.Sequence", sequence={"feature": label, "length": -1})
     features = {
-        settings["image_key"]: image,
-        "label": feature(
-            "class_label_feature.ClassLabel", classLabel={"numClasses": len(manifest["classes"])}
-        ),
+        settings.image_key: image,
+        "label": label,
         "path": feature("text_feature.Text", text={}),
     }
-    return feature("features_dict.FeaturesDict", featuresDict={"features": features})
+    document = feature("features_dict.FeaturesDict", featuresDict={"features": features})
+    return json.dumps(document, indent=2) + "\n"
 
 
-def _tfds_info(manifest: Manifest) -> dict[str, Any]:
+def _tfds_info(manifest: Manifest) -> str:
     splits = [
         {
             "name": name,
@@ -48,22 +58,26 @@ def _tfds_info(manifest: Manifest) -> dict[str, Any]:
         }
         for name, split in manifest["splits"].items()
     ]
-    keys = [{"featureKey": key} for key in (manifest["settings"]["image_key"], "label")]
-    return {
+    keys = [{"featureKey": key} for key in (settings_of(manifest).image_key, "label")]
+    document = {
         "name": "shardbeam",
         "version": "1.0.0",
         "fileFormat": "tfrecord",
         "supervisedKeys": {"tuple": {"items": keys}},
         "splits": splits,
     }
+    return json.dumps(document, indent=2) + "\n"
+
+
+_WRITERS: dict[str, Callable[[Manifest], str]] = {
+    LABELS: _labels,
+    "dataset_info.json": _tfds_info,
+    "features.json": _tfds_features,
+    "label.labels.txt": _labels,
+}
 
 
 def companion_texts(manifest: Manifest) -> dict[str, str]:
     """The files that follow from the manifest, by name."""
-    labels = "".join(name + "\n" for name in manifest["classes"])
-    if manifest["settings"]["schema"] != "tfds":
-        return {LABELS: labels}
-    documents = (
-        json.dumps(make(manifest), indent=2) + "\n" for make in (_tfds_info, _tfds_features)
-    )
-    return {LABELS: labels, **dict(zip(TFDS_FILES, [*documents, labels], strict=True))}
+    names = [LABELS, *SCHEMAS[settings_of(manifest).schema].companions]
+    return {name: _WRITERS[name](manifest) for name in names}

@@ -1,7 +1,7 @@
 """`tf.train.Example` messages, without TensorFlow."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
@@ -20,7 +20,12 @@ def _example_class() -> Any:
     messages: dict[str, list[tuple[str, int, Any, Any]]] = {
         "BytesList": [("value", 1, many, kind.TYPE_BYTES)],
         "Int64List": [("value", 1, many, kind.TYPE_INT64)],
-        "Feature": [("bytes_list", 1, one, "BytesList"), ("int64_list", 3, one, "Int64List")],
+        "FloatList": [("value", 1, many, kind.TYPE_FLOAT)],
+        "Feature": [
+            ("bytes_list", 1, one, "BytesList"),
+            ("float_list", 2, one, "FloatList"),
+            ("int64_list", 3, one, "Int64List"),
+        ],
         "Entry": [("key", 1, one, kind.TYPE_STRING), ("value", 2, one, "Feature")],
         "Features": [("feature", 1, many, "Entry")],
         "Example": [("features", 1, one, "Features")],
@@ -39,21 +44,44 @@ def _example_class() -> Any:
 _Example = _example_class()
 
 
-def serialize_example(features: Mapping[str, bytes | int]) -> bytes:
+class Values(NamedTuple):
+    """A feature of any length, even none, which is why it states its type."""
+
+    type: str
+    """int64, float or bytes."""
+    values: Sequence[Any]
+
+
+def serialize_example(features: Mapping[str, bytes | int | Values], more: bytes = b"") -> bytes:
+    """`more` is another Example, whose features are added."""
     example = _Example()
     add = example.features.feature.add
     for key, value in features.items():
         feature = add(key=key).value
-        (feature.bytes_list if isinstance(value, bytes) else feature.int64_list).value.append(value)
+        if isinstance(value, bytes):
+            feature.bytes_list.value.append(value)
+        elif isinstance(value, int):
+            feature.int64_list.value.append(value)
+        else:
+            typed = getattr(feature, f"{value.type}_list")
+            typed.SetInParent()
+            typed.value.extend(value.values)
+    if more:
+        example.MergeFromString(more)
     serialized: bytes = example.SerializeToString()
     return serialized
 
 
-def parse_example(data: bytes) -> dict[str, Any]:
+def parse_example(data: bytes) -> dict[str, Sequence[Any]]:
+    """Each feature's values."""
     try:
-        return {
-            entry.key: (entry.value.bytes_list.value or entry.value.int64_list.value)[0]
-            for entry in _Example.FromString(data).features.feature
-        }
-    except (DecodeError, IndexError) as error:
-        raise ShardbeamError("a record is not a tf.train.Example of single values") from error
+        entries = _Example.FromString(data).features.feature
+    except DecodeError as error:
+        raise ShardbeamError("a record is not a tf.train.Example") from error
+    features = {}
+    for entry in entries:
+        lists = entry.value
+        features[entry.key] = (
+            lists.bytes_list.value or lists.int64_list.value or lists.float_list.value
+        )
+    return features

@@ -8,23 +8,45 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import xxhash
 from isal import igzip, isal_zlib
 
 from shardbeam.io.store import Store
 
+UNLABELLED = -1
+LabelId = int | list[int] | None
+"""A class id, or several; `UNLABELLED`; or None for an image that has no place in a split."""
+
+
+def content_hash(file: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(file)
+
+
+def record_hash(record: bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(record)
+
+
+def class_ids(label: LabelId) -> list[int]:
+    if label is None:
+        return []
+    return label if isinstance(label, list) else [label]
+
 
 class Row(NamedTuple):
-    """One image found. A rejected one has a `reason`, and no record."""
+    """One image found. A rejected one has a `reason`, and no record.
+
+    Columns are read by name, so a new one needs only a default here.
+    """
 
     path: str
     size: int
     version: str
-    label: int | None
-    """The class id; -1 if unlabelled, None if the path has no place in the layout."""
+    label: LabelId
     reason: str | None = None
     content_hash: str = ""
+    """Empty if the file was not read."""
     format: str = ""
     source_height: int = 0
     source_width: int = 0
@@ -35,6 +57,8 @@ class Row(NamedTuple):
     length: int = 0
     plain_length: int = 0
     plain_crc32: int = 0
+    group: str | None = None
+    features_hash: str = ""
     offset: int = 0
 
 
@@ -50,12 +74,13 @@ class Totals:
     squares: list[int] = dataclasses.field(default_factory=list)
 
     def add(self, row: Row) -> None:
-        if row.reason or row.label is None:
+        if row.reason:
             self.rejected += 1
-        else:
-            self.records += 1
-            self.labels[row.label] += 1
-            self._add_pixels(row)
+            return
+        self.records += 1
+        for label in class_ids(row.label):
+            self.labels[label] += 1
+        self._add_pixels(row)
 
     def update(self, other: "Totals") -> None:
         self.records += other.records
@@ -81,13 +106,13 @@ class Totals:
 
 
 class Header(NamedTuple):
-    recipe: str
-    """A hash of all that makes one image's record, apart from the file and its label."""
     fingerprint: str
-    """A hash of the recipe, the shard's name and each file's path, size, version and label."""
+    """A hash of all that the shard is made from."""
     bytes: int
     sha256: str
     totals: Totals
+    made_with: dict[str, Any]
+    """The manifest's keys that say how records are made, in case the manifest is lost."""
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -103,19 +128,35 @@ def serialize_index(header: Header, rows: bytes | bytearray) -> bytes:
 
 
 class Index:
+    """It is kept, and travels, compressed."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._text = igzip.decompress(data)
-        first = json.loads(io.BytesIO(self._text).readline())
-        totals = Totals(**first["totals"])
+        first = json.loads(io.BytesIO(igzip.decompress(data)).readline())
+        known = {field.name for field in dataclasses.fields(Totals)}
+        totals = Totals(**{name: v for name, v in first["totals"].items() if name in known})
         totals.labels = Counter({int(label): count for label, count in totals.labels.items()})
-        self.header = Header(*(first[name] for name in Header._fields[:-1]), totals)  # type: ignore[call-arg]
+        self.header = Header(
+            first["fingerprint"],
+            first["bytes"],
+            first["sha256"],
+            totals,
+            first.get("made_with", {}),
+        )
+        self._columns = tuple(first["columns"])
+        if not {*Row._fields} - Row._field_defaults.keys() <= {*self._columns}:
+            raise ValueError("a column is missing")
+
+    def _by_name(self, values: list[Any]) -> Row:
+        named = zip(self._columns, values, strict=True)
+        return Row(**{name: value for name, value in named if name in Row._fields})
 
     def rows(self) -> Iterator[Row]:
-        lines = io.BytesIO(self._text)
+        make_row = Row._make if self._columns == Row._fields else self._by_name
+        lines = io.BytesIO(igzip.decompress(self.data))
         lines.readline()
         while block := lines.readlines(1 << 20):
-            yield from map(Row._make, json.loads(b"[%s]" % b",".join(block)))
+            yield from map(make_row, json.loads(b"[%s]" % b",".join(block)))
 
 
 def read_index(store: Store, name: str) -> Index | None:

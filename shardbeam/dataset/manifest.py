@@ -1,26 +1,24 @@
-"""`manifest.json`, and the names of the files that it describes."""
+"""`manifest.json`. The format can grow: a key or setting that is absent has its default."""
 
 import json
-import re
-import uuid
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Iterable
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import msgspec
 
+from shardbeam.dataset import files
+from shardbeam.dataset.commit import Lease, ManifestFile, State
 from shardbeam.dataset.index import Totals
-from shardbeam.errors import ShardbeamError
+from shardbeam.errors import ShardbeamError, quote_names
 from shardbeam.io.store import Store
-from shardbeam.settings import Settings
+from shardbeam.settings.options import OPTIONS, Scope, Settings
+from shardbeam.settings.schemas import INTEGER_FACTS, feature_names
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-LABELS = "labels.txt"
-REJECTED = "rejected.jsonl"
-INDEX = "_index"
-OFFSETS = "_offsets"
-TFDS_FILES = ("dataset_info.json", "features.json", "label.labels.txt")
-STAGING = "_staging"
-_STAGED = re.compile(STAGING + r"/[0-9a-f]{32}\.\w+")
+
+
+class DamagedManifestError(ShardbeamError):
+    """`manifest.json` cannot be read as a manifest of any version."""
 
 
 class ShardInfo(TypedDict):
@@ -38,6 +36,13 @@ class SplitInfo(TypedDict):
     shards: list[ShardInfo]
 
 
+class FeatureInfo(TypedDict):
+    type: Literal["int64", "float", "bytes"]
+    list: bool
+    optional: bool
+    """True if some records lack it."""
+
+
 class _Versioned(TypedDict):
     format_version: int
 
@@ -45,88 +50,87 @@ class _Versioned(TypedDict):
 class Manifest(_Versioned):
     source: str
     settings: dict[str, Any]
-    layout: str
+    options: NotRequired[dict[str, Any]]
+    """The settings that a rerun keeps, though they decide no record."""
+    layout: str | list[str] | None
     backend: str
     pixel_algorithm: int
     classes: list[str]
+    multi_label: NotRequired[bool]
+    features: NotRequired[dict[str, FeatureInfo]]
     rejected: int
+    deep_images: NotRequired[int]
     splits: dict[str, SplitInfo]
 
 
-class Lease(TypedDict):
-    """Stands in the manifest's place while a run moves files."""
-
-    run: str
-    expires: float
-    files: list[str]
-    """Every file that shardbeam may have left in the dataset."""
-    next: Manifest
+def settings_of(manifest: Manifest) -> Settings:
+    """The dataset's settings, less any that only a newer release knows."""
+    stored = {**manifest.get("options", {}), **manifest["settings"]}
+    known = [name for name in stored if name in OPTIONS and OPTIONS[name].scope < Scope.RUN]
+    return Settings(**{name: stored[name] for name in known})
 
 
-class State(NamedTuple):
-    """What `manifest.json` held at one moment."""
-
-    raw: bytes | None = None
-    manifest: Manifest | None = None
-    """Under a lease, the manifest that was being published."""
-    lease: Lease | None = None
-
-    @property
-    def owned_files(self) -> set[str]:
-        if self.lease:
-            return set(self.lease["files"])
-        return dataset_files(self.manifest) if self.manifest else set()
+def refuse_newer_settings(manifest: Manifest, url: str) -> None:
+    """Such a dataset can be read, but its pixels cannot be made again."""
+    unknown = manifest["settings"].keys() - OPTIONS.keys()
+    if unknown:
+        raise ShardbeamError(
+            f"{url} was made with the setting {quote_names(unknown)}, which this shardbeam does"
+            " not know; upgrade shardbeam."
+        )
 
 
-def shard_name(split: str, number: int, count: int, compression: str) -> str:
-    suffix = ".gz" if compression == "gzip" else ""
-    return f"{split}/{split}-{number:05d}-of-{count:05d}.tfrecord{suffix}"
+def patterns_of(manifest: Manifest) -> tuple[str, ...]:
+    layout = manifest["layout"]
+    return (layout,) if isinstance(layout, str) else tuple(layout or ())
 
 
-def index_name(shard: str) -> str:
-    return f"{INDEX}/{shard.partition('/')[2].rpartition('.tfrecord')[0]}.jsonl.gz"
+def record_features(manifest: Manifest) -> dict[str, FeatureInfo]:
+    """Every feature of a record by name: the schema's, and then the Items' own."""
+    settings, multi_label = settings_of(manifest), manifest.get("multi_label", False)
+    features = {
+        name: FeatureInfo(
+            type="int64" if fact in INTEGER_FACTS else "bytes",
+            list=multi_label and fact in ("label", "label_name"),
+            optional=False,
+        )
+        for fact, name in feature_names(settings.schema, settings.image_key).items()
+    }
+    return {**features, **manifest.get("features", {})}
 
 
-def new_attempt() -> str:
-    """The stem for one attempt's staged files. No attempt ever writes over another's."""
-    return f"{STAGING}/{uuid.uuid4().hex}"
-
-
-def is_staged(name: str) -> bool:
-    return bool(_STAGED.fullmatch(name))
+def training_split(splits: Iterable[str]) -> str | None:
+    """`train`; or else the one split with that in its name; or else the only one."""
+    names = list(splits)
+    if "train" in names:
+        return "train"
+    candidates = [name for name in names if "train" in name.lower()] or names
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def all_shards(manifest: Manifest) -> list[ShardInfo]:
     return [shard for split in manifest["splits"].values() for shard in split["shards"]]
 
 
-def offsets_name(shard: str) -> str | None:
-    """Only an uncompressed shard has an offsets file."""
-    stem, _, suffix = shard.partition("/")[2].rpartition(".")
-    return f"{OFFSETS}/{stem}.idx" if suffix == "tfrecord" else None
-
-
-def file_names(shards: list[str], schema: str) -> set[str]:
-    """Every file of a dataset but the manifest."""
-    beside = [*map(index_name, shards), *filter(None, map(offsets_name, shards))]
-    return {LABELS, REJECTED, *shards, *beside, *(TFDS_FILES if schema == "tfds" else ())}
-
-
 def dataset_files(manifest: Manifest) -> set[str]:
-    return file_names(
-        [shard["path"] for shard in all_shards(manifest)], manifest["settings"]["schema"]
-    )
+    shards = (shard["path"] for shard in all_shards(manifest))
+    return files.all_names(shards, settings_of(manifest).schema)
 
 
 def describe_split(totals: Totals, classes: list[str], shards: list[ShardInfo]) -> SplitInfo:
-    counts = {name: totals.labels[n] for n, name in enumerate(classes) if totals.labels[n]}
+    """A split with labels has a count for every class, if only 0."""
+    counts = {name: totals.labels[number] for number, name in enumerate(classes)}
     return SplitInfo(
         records=totals.records,
-        class_counts=counts,
+        class_counts=counts if any(counts.values()) else {},
         mean=totals.mean(),
         std=totals.std(),
         shards=shards,
     )
+
+
+def present_classes(split: SplitInfo) -> dict[str, int]:
+    return {name: count for name, count in split["class_counts"].items() if count}
 
 
 def split_size(split: SplitInfo) -> dict[str, int]:
@@ -138,58 +142,50 @@ def count_records(manifest: Manifest) -> int:
     return sum(split["records"] for split in manifest["splits"].values())
 
 
-def serialize_manifest(manifest: Manifest) -> bytes:
-    return json.dumps(manifest, indent=2).encode() + b"\n"
-
-
-def serialize_lease(lease: Lease) -> bytes:
-    return json.dumps({"format_version": FORMAT_VERSION, "publishing": lease}).encode()
-
-
 def _check_manifest(manifest: Manifest) -> None:
     msgspec.convert(manifest, Manifest)
-    Settings(**manifest["settings"])
+    compression = settings_of(manifest).compression
     for name, split in manifest["splits"].items():
-        shards, compression = split["shards"], manifest["settings"]["compression"]
-        expected = [shard_name(name, n, len(shards), compression) for n in range(len(shards))]
+        shards = split["shards"]
+        expected = [files.shard_name(name, n, len(shards), compression) for n in range(len(shards))]
         if not shards or [shard["path"] for shard in shards] != expected or "/" in name:
             raise ValueError(f"the shards of {name!r} are misnamed")
         if split["records"] != sum(shard["records"] for shard in shards):
             raise ValueError(f"the counts of {name!r} do not add up")
 
 
-def parse_state(raw: bytes | None, where: str) -> State:
-    if raw is None:
-        return State()
+def parse_state(raw: bytes, where: str) -> State[Manifest]:
     try:
         document = json.loads(raw)
         version = msgspec.convert(document, _Versioned)["format_version"]
         if version <= FORMAT_VERSION:
             if (lease := document.get("publishing")) is not None:
                 msgspec.convert(lease, Lease)
-            state = State(raw, lease["next"] if lease else document, lease)
-            _check_manifest(lease["next"] if lease else document)
-            if any(name.startswith("/") or ".." in name.split("/") for name in state.owned_files):
-                raise ValueError("it names a file outside the dataset")
-            return state
+            manifest = cast(Manifest, lease["next"] if lease else document)
+            _check_manifest(manifest)
+            return State.checked(raw, manifest, lease, dataset_files(manifest))
     except (msgspec.ValidationError, ValueError, TypeError, RecursionError) as error:
         cause = str(error).rstrip(".")
-        raise ShardbeamError(f"{where} is damaged, or not shardbeam's: {cause}.") from None
+        raise DamagedManifestError(f"{where} is damaged, or not shardbeam's: {cause}.") from None
     raise ShardbeamError(
         f"{where} has format version {version}, and this shardbeam reads up to"
         f" {FORMAT_VERSION}; upgrade shardbeam."
     )
 
 
-def read_state(store: Store) -> State:
-    return parse_state(store.read_if_present(MANIFEST), store.locate(MANIFEST))
+MANIFEST_FILE = ManifestFile(files.MANIFEST, parse_state, {"format_version": FORMAT_VERSION})
 
 
 def read_manifest(store: Store) -> Manifest:
     """The manifest of a whole, published dataset."""
-    state = read_state(store)
+    repair = " If the rest of a dataset is there, repeating its conversion repairs it."
+    try:
+        state = MANIFEST_FILE.read(store)
+    except DamagedManifestError as error:
+        raise DamagedManifestError(f"{error}{repair}") from None
     if state.manifest is None:
-        raise ShardbeamError(f"{store.url} is not a dataset: it has no {MANIFEST}.")
+        advice = repair if store.stat(files.LABELS) else ""
+        raise ShardbeamError(f"{store.url} is not a dataset: it has no {files.MANIFEST}.{advice}")
     if state.lease:
         raise ShardbeamError(
             f"{store.url} is being published, or its publishing was cut short; try again in a"

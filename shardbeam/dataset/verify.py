@@ -8,11 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from shardbeam.cores import usable_cores
-from shardbeam.dataset import manifest as names
-from shardbeam.dataset.commit import strangers
+from shardbeam.dataset import files
+from shardbeam.dataset.commit import foreign_files
 from shardbeam.dataset.companions import companion_texts, offsets_text
 from shardbeam.dataset.index import Totals, read_index
-from shardbeam.dataset.manifest import Manifest, ShardInfo
+from shardbeam.dataset.manifest import (
+    Manifest,
+    ShardInfo,
+    SplitInfo,
+    dataset_files,
+    describe_split,
+    present_classes,
+    read_manifest,
+    settings_of,
+)
 from shardbeam.dataset.tfrecord import read_records
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.store import Store
@@ -59,20 +68,20 @@ def _check_shard(
         problems.append(f"{name} is missing.")
     except ShardbeamError as error:
         problems.append(f"{name} is damaged: {error}.")
-    index = read_index(store, names.index_name(name))
+    index = read_index(store, files.index_name(name))
     if index and index.header.sha256 == shard["sha256"]:
-        offsets = names.offsets_name(name)
+        offsets = files.offsets_name(name)
         if offsets and store.read_if_present(offsets) != offsets_text(index.rows()).encode():
             problems.append(f"{offsets} is missing or damaged.")
         return problems, index.header.totals
-    return [*problems, f"{names.index_name(name)} is missing, damaged or another shard's."], None
+    return [*problems, f"{files.index_name(name)} is missing, damaged or another shard's."], None
 
 
 def _stray_files(store: Store, manifest: Manifest) -> Iterator[str]:
-    """All strangers in the split folders, and shards in folders that are no split."""
-    splits, owned = manifest["splits"], names.dataset_files(manifest)
-    yield from strangers(store, splits, owned)
-    for folder in store.files("").keys() - {*splits, *owned, names.MANIFEST, names.STAGING}:
+    """All foreign files in the split folders, and shards in folders that are no split."""
+    splits, owned = manifest["splits"], frozenset(dataset_files(manifest))
+    yield from foreign_files(store, splits, owned)
+    for folder in store.files("").keys() - {*splits, *owned, files.MANIFEST, files.STAGING}:
         try:
             yield from (
                 path for path in store.files(folder) if ".tfrecord" in posixpath.basename(path)
@@ -81,10 +90,14 @@ def _stray_files(store: Store, manifest: Manifest) -> Iterator[str]:
             yield from [folder] if ".tfrecord" in folder else []
 
 
-def verify(store: Store) -> tuple[Manifest, list[str]]:
+def _figures(split: SplitInfo) -> tuple[object, ...]:
+    return present_classes(split), split["mean"], split["std"]
+
+
+def find_problems(store: Store) -> tuple[Manifest, list[str]]:
     """The manifest, and a sentence for each thing that is wrong."""
-    manifest = names.read_manifest(store)
-    compression, classes = manifest["settings"]["compression"], manifest["classes"]
+    manifest = read_manifest(store)
+    compression, classes = settings_of(manifest).compression, manifest["classes"]
     problems = [f"{path} is not in the manifest." for path in sorted(_stray_files(store, manifest))]
     with ThreadPoolExecutor(usable_cores()) as threads:
         checks = {
@@ -98,15 +111,15 @@ def verify(store: Store) -> tuple[Manifest, list[str]]:
             for found, part in results:
                 problems += found
                 totals.update(part or Totals())
-            described = names.describe_split(totals, classes, split["shards"])
-            if totals.records == split["records"] and described != split:
+            described = describe_split(totals, classes, split["shards"])
+            if totals.records == split["records"] and _figures(described) != _figures(split):
                 problems.append(f"The manifest's figures for {name} are not those of its shards.")
     for name, text in companion_texts(manifest).items():
         if store.read_if_present(name) != text.encode():
             problems.append(f"{name} is missing, or does not agree with the manifest.")
-    rejected = store.read_if_present(names.REJECTED)
+    rejected = store.read_if_present(files.REJECTED)
     if rejected is None or rejected.count(b"\n") != manifest["rejected"]:
-        problems.append(f"{names.REJECTED} is missing, or has not {manifest['rejected']:,} lines.")
-    if problems and names.read_manifest(store) != manifest:
+        problems.append(f"{files.REJECTED} is missing, or has not {manifest['rejected']:,} lines.")
+    if problems and read_manifest(store) != manifest:
         raise ShardbeamError(f"{store.url} was updated while it was checked; verify it again.")
     return manifest, problems

@@ -1,6 +1,7 @@
 """A decoder process: reads requests on standard input, and answers them in order."""
 
 import functools
+import itertools
 import os
 import pickle
 import queue
@@ -13,28 +14,35 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from PIL import Image
 
-from shardbeam.decoders.messages import Reply, Request
-from shardbeam.decoders.records import make_records
+from shardbeam.decoders.messages import Decode, Entry, Reply, Request, Rewrite, StoredEntry
+from shardbeam.decoders.records import make_records, rewrite_record
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.names import as_text
 from shardbeam.pixels import cpu, formats
-from shardbeam.pixels.backends import BACKENDS
+from shardbeam.pixels.backends import BACKENDS, backend_name
 
 _GROUP_BYTES = 8 << 20
 _REPLY_BYTES = 16 << 20
 _Fetch = Callable[[], bytes]
 
 
-def _take_turn() -> AbstractContextManager[Any]:
+def _machine_lock() -> AbstractContextManager[Any]:
     """A lock on the machine's decoders, so that they hold one very large image at a time."""
     import filelock
 
     user = os.getuid() if hasattr(os, "getuid") else 0
     return filelock.FileLock(os.path.join(tempfile.gettempdir(), f"shardbeam-{user}.lock"))
+
+
+def _fetcher(work: Decode | Rewrite, entry: Entry | StoredEntry) -> _Fetch:
+    if isinstance(entry, Entry):
+        return functools.partial(work.store.read, entry.path)
+    read_range = cast(Rewrite, work).store.read_range
+    return functools.partial(read_range, entry.shard, entry.row.offset, entry.row.length)
 
 
 def _fetch(fetch: _Fetch) -> bytes | None:
@@ -55,9 +63,16 @@ def _groups(pictures: Iterator[cpu.Picture | str]) -> Iterator[list[cpu.Picture 
     yield group
 
 
-def _render(request: Request, files: list[bytes | None]) -> Iterator[cpu.Picture | str]:
-    store, settings, entries = request
-    pictures = BACKENDS[settings.device].load()([f or b"" for f in files], settings, _take_turn)
+def _render(
+    work: Decode, entries: list[Entry], files: list[bytes | None]
+) -> Iterator[cpu.Picture | str]:
+    store, settings, backend = work
+    if (own := backend_name(settings.device)) != backend:
+        raise ShardbeamError(
+            f"One worker has the back end {backend} and another {own}, whose pixels differ; give"
+            " all workers the same processor architecture and libraries."
+        )
+    pictures = BACKENDS[settings.device].load()([f or b"" for f in files], settings, _machine_lock)
     for entry in entries:
         try:
             yield next(pictures)
@@ -78,12 +93,17 @@ def _answer(request: Request, fetches: list[_Fetch]) -> Reply:
 
     files = list(map(_fetch, fetches))
     spent_on("fetch")
-    for pictures in _groups(_render(request, files)):
+    work = request.work
+    if isinstance(work, Rewrite):
+        stored = cast(list[StoredEntry], request.entries)
+        reply.results.extend(map(rewrite_record, stored, files, itertools.repeat(work)))
+        spent_on("rewrite")
+        return reply
+    entries = cast(list[Entry], request.entries)
+    for pictures in _groups(_render(work, entries, files)):
         spent_on("decode")
         done = len(reply.results)
-        reply.results.extend(
-            make_records(request.entries[done:], files[done:], pictures, request.settings)
-        )
+        reply.results.extend(make_records(entries[done:], files[done:], pictures, work.settings))
         spent_on("encode")
         if sum(len(result.record) for result in reply.results if result) > _REPLY_BYTES:
             break
@@ -96,8 +116,8 @@ def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[tuple[Request, list[_
     try:
         while True:
             request: Request = pickle.load(requests)
-            store = request.store
-            fetches: list[_Fetch] = [functools.partial(store.read, e.path) for e in request.entries]
+            store = request.work.store
+            fetches = [_fetcher(request.work, entry) for entry in request.entries]
             if store.parallel_reads > 1:
                 fetches = [downloads(store.parallel_reads).submit(f).result for f in fetches]
             inbox.put((request, fetches))

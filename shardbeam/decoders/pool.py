@@ -7,15 +7,22 @@ import queue
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from shardbeam.batch import Batch
 from shardbeam.cores import usable_cores
-from shardbeam.decoders.messages import Converted, Entry, Reply, Request
+from shardbeam.decoders.messages import (
+    Converted,
+    Decode,
+    Entry,
+    Reply,
+    Request,
+    Rewrite,
+    StoredEntry,
+)
 from shardbeam.decoders.process import DecoderProcess, DiedError
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.names import as_text
-from shardbeam.io.store import Tree
 from shardbeam.pixels.backends import BACKENDS
 from shardbeam.pixels.estimates import estimate_record_bytes
 from shardbeam.settings import Settings
@@ -23,6 +30,7 @@ from shardbeam.settings import Settings
 _CHUNK_IMAGES = 32
 _IN_FLIGHT = 3  # Requests that a process holds, so that it downloads while it decodes.
 _ATTEMPTS = 3
+_Entry = TypeVar("_Entry", Entry, StoredEntry)
 
 
 class _Job(NamedTuple):
@@ -31,9 +39,11 @@ class _Job(NamedTuple):
     deaths: int
 
 
-def _chunks(entries: Sequence[Entry], processes: int, settings: Settings) -> Iterator[list[Entry]]:
+def _chunks(
+    entries: Sequence[_Entry], processes: int, settings: Settings
+) -> Iterator[list[_Entry]]:
     """Runs of entries. They shorten towards the end, so that all processes finish together."""
-    chunk: list[Entry] = []
+    chunk: list[_Entry] = []
     size = 0
     for done, entry in enumerate(entries, 1):
         chunk.append(entry)
@@ -57,27 +67,23 @@ class Pool:
         for thread in self._threads:
             thread.start()
 
-    def convert(
-        self,
-        store: Tree,
-        settings: Settings,
-        entries: Sequence[Entry],
-        seconds: dict[str, float],
+    def run(
+        self, work: Decode | Rewrite, entries: Sequence[_Entry], seconds: dict[str, float]
     ) -> Iterator[Converted | None]:
-        """One result for each entry, in order; None for a file that is gone.
+        """One result for each entry, in order; None for a file or record that is gone.
 
         The time that each stage takes is added to `seconds`.
         """
 
-        def submit(chunk: list[Entry], deaths: int = 0) -> _Job:
-            job = _Job(Request(store, settings, Batch(chunk)), Future(), deaths)
+        def submit(chunk: list[Any], deaths: int = 0) -> _Job:
+            job = _Job(Request(work, Batch(chunk)), Future(), deaths)
             with self._guard:
                 if self._closed:
                     raise _stopped()
                 self._jobs.put(job)
             return job
 
-        chunks = _chunks(entries, len(self._processes), settings)
+        chunks = _chunks(entries, len(self._processes), work.settings)
         pending: collections.deque[_Job] = collections.deque()
         while True:
             room = len(self._processes) * (_IN_FLIGHT + 2) - len(pending)
@@ -91,12 +97,14 @@ class Pool:
             except DiedError as death:  # Try each image alone, to find the one to blame.
                 if job.deaths + 1 < _ATTEMPTS:
                     pending.extendleft([submit([entry], job.deaths + 1) for entry in chunk][::-1])
+                elif isinstance(chunk[0], StoredEntry):
+                    yield None
                 elif death.crashed:
-                    yield chunk[0].rejected(f"it crashes the decoder ({death})")
+                    yield chunk[0].reject(f"it crashes the decoder ({death})")
                 else:
                     raise ShardbeamError(
                         f"A decoder process was stopped {_ATTEMPTS} times ({death}) while reading"
-                        f" {as_text(store.locate(chunk[0].path))}; if memory is short, lower"
+                        f" {as_text(work.store.locate(chunk[0].path))}; if memory is short, lower"
                         " --workers."
                     ) from None
                 continue

@@ -1,13 +1,11 @@
-"""From a picture to its packed record and its row in the index."""
+"""From a picture, or a previous record, to a packed record and its row in the index."""
 
 from collections.abc import Sequence
 
-import xxhash
-
-from shardbeam.dataset.examples import serialize_example
-from shardbeam.dataset.index import Row
-from shardbeam.dataset.tfrecord import pack_record
-from shardbeam.decoders.messages import Converted, Entry
+from shardbeam.dataset.examples import Values, parse_example, serialize_example
+from shardbeam.dataset.index import UNLABELLED, Row, content_hash, record_hash
+from shardbeam.dataset.tfrecord import Packed, pack_record, unpack_record
+from shardbeam.decoders.messages import Converted, Entry, Rewrite, StoredEntry
 from shardbeam.io.names import as_text
 from shardbeam.pixels.cpu import Picture, or_reason
 from shardbeam.pixels.encode import channel_sums, encode_pixels
@@ -15,14 +13,14 @@ from shardbeam.settings import Settings
 from shardbeam.settings.schemas import feature_names
 
 
-def _record(
-    entry: Entry, data: bytes, picture: Picture, image: bytes, settings: Settings
-) -> Converted:
-    height, width, _ = picture.pixels.shape
-    facts: dict[str, bytes | int] = {
+def _pack(entry: Entry, image: bytes, height: int, width: int, settings: Settings) -> Packed:
+    label, name = UNLABELLED if entry.label is None else entry.label, entry.label_name
+    facts: dict[str, bytes | int | Values] = {
         "image": image,
-        "label": -1 if entry.label is None else entry.label,
-        "label_name": entry.label_name.encode(),
+        "label": Values("int64", label) if isinstance(label, list) else label,
+        "label_name": (
+            Values("bytes", [n.encode() for n in name]) if isinstance(name, list) else name.encode()
+        ),
         "height": height,
         "width": width,
         "depth": settings.channels,
@@ -31,25 +29,34 @@ def _record(
         "colorspace": b"RGB" if settings.channels == 3 else b"GRAY",
     }
     names = feature_names(settings.schema, settings.image_key)
-    example = serialize_example({name: facts[fact] for fact, name in names.items()})
-    record = pack_record(example, settings.compression)
+    example = serialize_example({name: facts[fact] for fact, name in names.items()}, entry.features)
+    return pack_record(example, settings.compression)
+
+
+def _record(
+    entry: Entry, data: bytes, picture: Picture, image: bytes, settings: Settings
+) -> Converted:
+    height, width, _ = picture.pixels.shape
+    record = _pack(entry, image, height, width, settings)
     sums, squares = channel_sums(picture.pixels, settings.channels)
     row = Row(
         path=entry.path,
-        size=len(data),
+        size=entry.size,
         version=entry.version,
         label=entry.label,
-        content_hash=xxhash.xxh3_128_hexdigest(data),
+        content_hash=content_hash(data),
         format=picture.format,
         source_height=picture.source_size[0],
         source_width=picture.source_size[1],
         pixels=height * width,
         sums=sums,
         squares=squares,
-        record_hash=xxhash.xxh3_64_hexdigest(record.data),
+        record_hash=record_hash(record.data),
         length=len(record.data),
         plain_length=record.plain_length,
         plain_crc32=record.plain_crc32,
+        group=entry.group,
+        features_hash=entry.features_hash,
     )
     return Converted(row, record.data)
 
@@ -69,7 +76,31 @@ def make_records(
         if data is None:
             results.append(None)
         elif isinstance(picture, str) or isinstance(image, str):
-            results.append(entry.rejected(str(image)))
+            results.append(entry.reject(str(image), content_hash(data)))
         else:
             results.append(_record(entry, data, picture, image, settings))
     return results
+
+
+def rewrite_record(stored: StoredEntry, data: bytes | None, work: Rewrite) -> Converted | None:
+    """The previous record's image, with all else from the entry. None if `data` is damaged."""
+    entry, _, row = stored
+    if data is None or record_hash(data) != row.record_hash:
+        return None
+    names = feature_names(work.previous.schema, work.previous.image_key)
+    example = parse_example(unpack_record(data, work.previous.compression))
+    image, height, width = (example[names[fact]][0] for fact in ("image", "height", "width"))
+    record = _pack(entry, image, height, width, work.settings)
+    row = row._replace(
+        path=entry.path,
+        size=entry.size,
+        version=entry.version,
+        label=entry.label,
+        record_hash=record_hash(record.data),
+        length=len(record.data),
+        plain_length=record.plain_length,
+        plain_crc32=record.plain_crc32,
+        group=entry.group,
+        features_hash=entry.features_hash,
+    )
+    return Converted(row, record.data)

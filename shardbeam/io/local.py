@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import os
+import shutil
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -23,6 +24,12 @@ _T = TypeVar("_T")
 
 def _describe(path: str, status: os.stat_result) -> File:
     return File(path, status.st_size, str(status.st_mtime_ns))
+
+
+def _describe_source(path: str, status: os.stat_result) -> File:
+    """Archives and `cp -p` set the modification time, but nothing sets the other two."""
+    version = f"{status.st_mtime_ns:x}-{status.st_ctime_ns:x}-{status.st_ino:x}"
+    return File(path, status.st_size, version)
 
 
 def _sync(path: str) -> None:
@@ -50,7 +57,7 @@ def _retrying(act: Callable[[], _T], path: str) -> _T:
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             raise
         except OSError as error:
-            if (wait := next(waits, None)) is None:
+            if error.errno == errno.EXDEV or (wait := next(waits, None)) is None:
                 error.filename = path
                 raise
             time.sleep(wait)
@@ -91,10 +98,13 @@ class LocalStore(Store):
 
     def scan(self, part: tuple[str, bool], skip: FolderFilter) -> Iterator[File | PassedOver]:
         folders, whole = [part[0]], part[1]
+        if not os.path.isdir(self._path(part[0])):  # Its share must not pass for empty.
+            gone = "It is gone, or this worker does not mount it"
+            raise OSError(errno.ENODEV, gone, self.locate(part[0]))
         while folders:
             for path, entry in self._entries(folders.pop()):
                 try:
-                    status = entry.stat()
+                    status = os.stat(self._path(path))  # On Windows, `entry.stat()` has no inode.
                 except OSError as error:
                     if error.errno not in _LEADS_NOWHERE:
                         raise
@@ -102,13 +112,28 @@ class LocalStore(Store):
                         yield File(path, 0, DANGLING)
                     continue
                 if stat.S_ISREG(status.st_mode):
-                    yield _describe(path, status)
+                    yield _describe_source(path, status)
                 elif not stat.S_ISDIR(status.st_mode):
                     yield PassedOver("pipes and devices")
                 elif reason := self._reason_to_skip(path, entry, skip):
                     yield reason
                 elif whole:
                     folders.append(path)
+
+    def find(self, names: Collection[str]) -> dict[str, File]:
+        found = {}
+        for name in names:
+            try:
+                status = os.stat(self._path(name))
+            except OSError as error:
+                if error.errno not in (*_LEADS_NOWHERE, errno.ENAMETOOLONG):
+                    raise
+                if os.path.islink(self._path(name)):
+                    found[name] = File(name, 0, DANGLING)
+                continue
+            if stat.S_ISREG(status.st_mode):
+                found[name] = _describe_source(name, status)
+        return found
 
     def _entries(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         prefix = folder and folder + "/"
@@ -147,6 +172,11 @@ class LocalStore(Store):
         path = self._path(name)
         return _retrying(read, path)  # Network file systems have passing faults.
 
+    def read_range(self, name: str, start: int, length: int) -> bytes:
+        with open(self._path(name), "rb") as file:
+            file.seek(start)
+            return file.read(length)
+
     def open(self, name: str) -> IO[bytes]:
         return open(self._path(name), "rb", buffering=1 << 18)
 
@@ -169,8 +199,25 @@ class LocalStore(Store):
     def move(self, name: str, to: str) -> None:
         os.makedirs(os.path.dirname(self._path(to)), exist_ok=True)
         _sync(self._path(name))
-        with self._lock():
-            self._replace(name, to)
+        try:
+            with self._lock():
+                self._replace(name, to)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            self._move_across_disks(name, to)
+
+    def _move_across_disks(self, name: str, to: str) -> None:
+        """As when a split's folder is a link. The copy is hidden until it is whole."""
+        copy = f"{os.path.dirname(to)}/.{os.path.basename(name)}".removeprefix("/")
+        try:
+            shutil.copyfile(self._path(name), self._path(copy))
+            _sync(self._path(copy))
+            with self._lock():
+                os.unlink(self._path(name))  # This fails if another run has taken over.
+                self._replace(copy, to)
+        finally:
+            Path(self._path(copy)).unlink(missing_ok=True)
 
     def _replace(self, name: str, to: str) -> None:
         # Windows refuses while the file is open, if only for a glance by a reader or a scanner.
@@ -202,7 +249,8 @@ class LocalStore(Store):
             raise PermissionError(errno.EACCES, "It is not writable", str(folder))
 
     def check_replaceable(self, name: str) -> None:
-        """Windows does not replace a file that is open, nor rename it to its own name."""
+        self.check_writable(name)
+        # Windows does not replace a file that is open, nor rename it to its own name.
         if os.name == "nt" and os.path.isfile(path := self._path(name)):
             try:
                 _retrying(lambda: os.replace(path, path), path)

@@ -1,12 +1,14 @@
 """What S3 and GCS have in common: a flat, sorted space of keys, read over a network."""
 
 import abc
+import bisect
 import contextlib
 import errno
 import os
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from shardbeam.batch import Batch
@@ -17,6 +19,7 @@ from shardbeam.io.store import File, FolderFilter, PassedOver, Store
 PART_BYTES = 8 << 20
 PAGE_KEYS = 1000
 _SERIAL_PAGES = 50
+_KEYS_WORTH_A_PAGE = 20  # A listing costs about as much as this many single look-ups.
 _RETRY_WAITS_S = (0.1, 0.3, 0.6, 1, 2, 4, 8)
 _UNREACHABLE_ATTEMPTS = 4
 _ERRNOS = {
@@ -162,6 +165,29 @@ class ObjectStore(Store):
                 if until is not None and file.path > until:
                     return
                 yield file
+
+    def find(self, names: Collection[str]) -> dict[str, File]:
+        """Lists pages while they hold many of `names`, and looks the others up one by one."""
+        wanted, done = sorted(names), 0
+        found: dict[str, File] = {}
+        with ThreadPoolExecutor(self.parallel_reads) as threads:
+            while done < len(wanted):
+                # The first name is looked up alone, since a page starts after a key.
+                alone, start = wanted[done : done + 1], done + 1
+                if len(wanted) - start >= _KEYS_WORTH_A_PAGE:
+                    page = self._page("", wanted[done])
+                    listed = {file.path: file for file in page.files}
+                    last = max(listed, default=wanted[done]) if page.token else wanted[-1]
+                    end = bisect.bisect(wanted, last)
+                    found.update({n: listed[n] for n in wanted[start:end] if n in listed})
+                else:
+                    end = start
+                if end - start < _KEYS_WORTH_A_PAGE:
+                    alone += wanted[end : end + PAGE_KEYS]
+                    end += PAGE_KEYS
+                found.update({file.path: file for file in threads.map(self.stat, alone) if file})
+                done = end
+        return found
 
     def files(self, folder: str) -> dict[str, File]:
         prefix = folder and folder + "/"

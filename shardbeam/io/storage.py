@@ -1,24 +1,33 @@
-"""Finds the store for a path or URL. A new scheme is one line in `_SCHEMES`."""
+"""Finds the store for a path or URL. A new scheme is one entry in `_SCHEMES`."""
 
-import importlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from shardbeam.errors import UsageError
 from shardbeam.io.local import LocalStore
 from shardbeam.io.store import Store
+from shardbeam.settings.keywords import is_storage_option
 
 Location = str | os.PathLike[str]
 Options = Mapping[str, Any]
 """Beam's pipeline options by name, of which the stores take those that concern them."""
 
-_SCHEMES = {"s3": ("s3", "S3Store"), "gs": ("gcs", "GcsStore")}
+
+def _open_s3(url: str, options: Options) -> Store:
+    from shardbeam.io.s3 import S3Store  # Each client takes a while to import.
+
+    return S3Store(url, options)
 
 
-def is_storage_option(name: str) -> bool:
-    return name.startswith(("s3_", "aws_")) or name == "no_auth"
+def _open_gcs(url: str, options: Options) -> Store:
+    from shardbeam.io.gcs import GcsStore
+
+    return GcsStore(url, options)
+
+
+_SCHEMES: dict[str, Callable[[str, Options], Store]] = {"s3": _open_s3, "gs": _open_gcs}
 
 
 def is_url(location: Location) -> bool:
@@ -37,12 +46,8 @@ def open_store(location: Location, options: Options | None = None) -> Store:
     if scheme not in _SCHEMES:
         known = " or ".join(f"{name}://" for name in _SCHEMES)
         raise UsageError(f"{scheme}:// is not supported; use a local path, {known}.")
-    module, name = _SCHEMES[scheme]
-    kind = getattr(importlib.import_module(f"shardbeam.io.{module}"), name)
-    store: Store = kind(
-        text, {k: v for k, v in (options or {}).items() if v and is_storage_option(k)}
-    )
-    return store
+    given = {name: v for name, v in (options or {}).items() if v and is_storage_option(name)}
+    return _SCHEMES[scheme](text, given)
 
 
 def open_parent(location: Location, options: Options | None = None) -> tuple[Store, str]:

@@ -3,14 +3,12 @@
 import abc
 import hashlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from typing import IO, Any, NamedTuple, cast
 
 DANGLING = "dangling link"
 """The version of a link that leads nowhere."""
-PASSED_OVER = "passed_over/"
-"""Begins the name of the counter for each kind of `PassedOver`."""
 
 
 class File(NamedTuple):
@@ -18,7 +16,7 @@ class File(NamedTuple):
     """Relative to the store, with `/` between folders."""
     size: int
     version: str
-    """Changes when the content does: a modification time, ETag or generation."""
+    """Changes when the content does: file times and inode, an ETag or a generation."""
 
 
 class PassedOver(NamedTuple):
@@ -29,6 +27,10 @@ class PassedOver(NamedTuple):
 
 FolderFilter = Callable[[str], PassedOver | None]
 """Given a folder's path, says why it is not to be entered, or None if it is."""
+
+
+def enter_all(folder: str) -> None:
+    """The `FolderFilter` that skips nothing."""
 
 
 class Tree(abc.ABC):
@@ -59,6 +61,12 @@ class Tree(abc.ABC):
     @abc.abstractmethod
     def read(self, name: str, limit: int | None = None) -> bytes:
         """The whole file, or its first `limit` bytes."""
+
+    def find(self, names: Collection[str]) -> dict[str, File]:
+        """Those of `names` that are files, as `scan` would describe them."""
+        wanted = set(names)
+        listed = (f for part in self.partition(enter_all) for f in self.scan(part, enter_all))
+        return {f.path: f for f in listed if isinstance(f, File) and f.path in wanted}
 
     def read_if_present(self, name: str) -> bytes | None:
         try:
@@ -106,7 +114,7 @@ class Store(Tree):
         """Raises now if files such as `name` could not be written later. Leaves nothing."""
 
     def check_replaceable(self, name: str) -> None:
-        """Raises now if the file is there, and could not be replaced or deleted."""
+        """Raises now if the file could not be put in place, replaced or deleted."""
         return
 
     def read_range(self, name: str, start: int, length: int) -> bytes:

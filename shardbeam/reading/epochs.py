@@ -3,12 +3,10 @@
 import itertools
 import random
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from shardbeam.dataset.manifest import ShardInfo
-
-if TYPE_CHECKING:
-    from shardbeam.reading.dataset import Dataset
+from shardbeam.reading.shards import ShardReader
 
 _OPEN_SHARDS = 4
 _BUFFER_RECORDS = 4096
@@ -39,14 +37,14 @@ def find_runs(shards: list[ShardInfo], records: range) -> list[Run]:
     return runs
 
 
-def _read(dataset: "Dataset", run: Run) -> Iterator[bytes]:
+def _read(dataset: ShardReader, run: Run) -> Iterator[bytes]:
     to_the_end = run.stop == run.shard["records"]  # Then its checksum is checked too.
     return itertools.islice(
         dataset.payloads(run.shard), run.start, None if to_the_end else run.stop
     )
 
 
-def read_runs(dataset: "Dataset", runs: list[Run], rng: random.Random | None) -> Iterator[bytes]:
+def read_runs(dataset: ShardReader, runs: list[Run], rng: random.Random | None) -> Iterator[bytes]:
     """The records in order; or with `rng`, drawn from a few shards at once through a buffer."""
     if rng is None:
         for run in runs:

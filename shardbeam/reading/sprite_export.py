@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shardbeam.catalog.sprites import LAYOUT
+from shardbeam.dataset.index import class_ids
 from shardbeam.errors import ShardbeamError, quote_names
 from shardbeam.io.store import Store
 from shardbeam.pixels.arrays import stored_as_image
@@ -31,9 +32,7 @@ def _refuse_too_large(count: int, shape: tuple[int, ...], classes: int) -> None:
 
 def export_sprite(dataset: Dataset, output: Store) -> dict[str, Any]:
     """Returns the description. Train comes first, and an imported sprite keeps its order."""
-    names = sorted(
-        (n for n, s in dataset.splits.items() if s["records"]), key=lambda n: n != "train"
-    )
+    names = [name for name in dataset.training_first() if dataset.splits[name]["records"]]
     count, classes = sum(dataset.splits[name]["records"] for name in names), dataset.classes
     shape = next(dataset.records(names[0])).image.shape
     _refuse_too_large(count, shape, len(classes))
@@ -54,8 +53,7 @@ def export_sprite(dataset: Dataset, output: Store) -> dict[str, Any]:
                 f" not {shape[:2]}."
             )
         splits.setdefault(split, {"start": number, "count": 0})["count"] += 1
-        if record.label >= 0:
-            labels[number, record.label] = 1
+        labels[number, [label for label in class_ids(record.label) if label >= 0]] = 1
     rows = np.stack([record.image for _, record in records]).reshape(count, -1, shape[2])
     stored_as_image(rows).save(png := io.BytesIO(), "PNG")
 

@@ -10,9 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from shardbeam.cores import usable_cores
+from shardbeam.dataset.manifest import training_split
 from shardbeam.errors import UsageError
-from shardbeam.reading.dataset import Dataset
 from shardbeam.reading.epochs import find_runs, read_runs
+from shardbeam.reading.shards import ShardReader
 from shardbeam.reading.tf_feed import feed
 
 _ALIGNMENT = 64  # TensorFlow takes over an array so aligned, and copies any other.
@@ -28,11 +29,11 @@ _AUGMENTATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def _scaling(dataset: Dataset, scale: str | None) -> tuple[Any, Any] | None:
+def _scaling(dataset: ShardReader, scale: str | None) -> tuple[Any, Any] | None:
     """The factor and the offset for each channel."""
     if scale == "standard":  # By the training data's figures, whichever split is read.
         largest = max(dataset.splits, key=lambda name: dataset.splits[name]["records"])
-        figures = dataset.splits.get("train") or dataset.splits[largest]
+        figures = dataset.splits[training_split(dataset.splits) or largest]
         std = np.where(np.array(figures["std"]) > 0, figures["std"], 1)
         return 1 / (255 * std), -np.array(figures["mean"]) / std
     if scale not in ("unit", "centered", None):
@@ -55,7 +56,7 @@ def _scaled(images: Any, factor: Any, offset: Any) -> Any:
     return tf.ensure_shape(result, images.shape)
 
 
-def _decode(dataset: Dataset, example: dict[str, Any]) -> Any:
+def _decode(dataset: ShardReader, example: dict[str, Any]) -> Any:
     settings, data = dataset.settings, example[dataset.features["image"]]
     size: Any = (None, None) if settings.mode == "keep" else settings.size
     if settings.encoding == "jpeg":
@@ -69,16 +70,15 @@ def _decode(dataset: Dataset, example: dict[str, Any]) -> Any:
 
 
 def make_tf_dataset(
-    dataset: Dataset,
+    dataset: ShardReader,
     split: str,
-    *,
-    batch_size: int | None = 32,
-    shuffle: bool = True,
-    seed: int | None = None,
-    scale: str | None = "unit",
-    one_hot: bool = False,
-    augment: Collection[str] = (),
-    drop_remainder: bool = False,
+    batch_size: int | None,
+    shuffle: bool,
+    seed: int | None,
+    scale: str | None,
+    one_hot: bool,
+    augment: Collection[str],
+    drop_remainder: bool,
 ) -> Any:
     shards, scaling = dataset.shards(split), _scaling(dataset, scale)
     augment = [augment] if isinstance(augment, str) else augment
@@ -109,11 +109,18 @@ def make_tf_dataset(
         dataset.features[fact]: tf.io.FixedLenFeature([], kind) for fact, kind in kinds.items()
     }
 
+    if dataset.multi_label:  # Padded with -1, which is no class.
+        features[dataset.features["label"]] = tf.io.FixedLenSequenceFeature(
+            [], tf.int64, allow_missing=True, default_value=-1
+        )
+
     def prepare(example: dict[str, Any], seeds: Any) -> tuple[Any, Any]:
         image = _decode(dataset, example)
         for number, (name, change) in enumerate(_AUGMENTATIONS.items()):
             image = change(image, seeds[number]) if name in augment else image
         label = example[dataset.features["label"]]
+        if dataset.multi_label:
+            return image, tf.reduce_sum(tf.one_hot(label, len(dataset.classes)), axis=0)
         return image, tf.one_hot(label, len(dataset.classes)) if one_hot else label
 
     cores = usable_cores()

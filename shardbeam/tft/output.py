@@ -1,81 +1,58 @@
-"""A transform's OUTPUT: what may be replaced, and the order in which files arrive."""
+"""A transform's OUTPUT: what may be replaced, and its receipt, which stands for a manifest."""
 
+import hashlib
 import json
 import posixpath
+from typing import Any
 
-from shardbeam.dataset.manifest import STAGING
+from shardbeam.dataset.commit import ManifestFile, State
+from shardbeam.dataset.files import STAGING
 from shardbeam.errors import ShardbeamError, quote_names
-from shardbeam.io.store import File, Store
+from shardbeam.io.store import File, Store, enter_all
 
-RECEIPT = "transform.json"
-_MODEL = "transform_fn/saved_model.pb"
-
-
-def _all_files(store: Store) -> dict[str, File]:
-    found = (
-        f for part in store.partition(lambda _: None) for f in store.scan(part, lambda _: None)
-    )
-    return {file.path: file for file in found if isinstance(file, File)}
+Receipt = dict[str, Any]
 
 
-def _receipt(store: Store) -> tuple[list[str], bool]:
-    """The files that an earlier transform wrote, and whether it finished."""
+def _parse_receipt(raw: bytes, where: str) -> State[Receipt]:
     try:
-        receipt = json.loads(store.read_if_present(RECEIPT) or b'{"files": [], "complete": false}')
-        return list(receipt["files"]), receipt["complete"]
-    except (ValueError, KeyError, TypeError):
-        raise ShardbeamError(f"{store.locate(RECEIPT)} is damaged, or not shardbeam's.") from None
+        receipt = json.loads(raw)
+        lease = receipt.get("publishing")
+        receipt = lease["next"] if lease else receipt
+        return State.checked(raw, receipt, lease, receipt["files"])
+    except (AttributeError, ValueError, KeyError, TypeError):
+        raise ShardbeamError(f"{where} is damaged, or not shardbeam's.") from None
 
 
-def check_output(store: Store, overwrite: bool) -> None:
-    owned, complete = _receipt(store)
-    others = _all_files(store).keys() - {RECEIPT, *owned}
-    if strangers := [
-        p
-        for p in others
-        if not p.startswith(f"{STAGING}/transform-") and posixpath.basename(p)[0] != "."
-    ]:
+RECEIPT_FILE = ManifestFile(
+    "transform.json", _parse_receipt, {"complete": False}, "transform_fn/saved_model.pb"
+)
+
+
+def staged_name(run: str, name: str) -> str:
+    """Where a run's workers leave the shard `name`."""
+    stem = hashlib.sha256(f"{run} {name}".encode(errors="surrogatepass")).hexdigest()[:32]
+    return f"{STAGING}/{stem}.shard"
+
+
+def check_output(store: Store, overwrite: bool) -> State[Receipt]:
+    """What OUTPUT holds, if it may be replaced."""
+    state = RECEIPT_FILE.read_settled(store)
+    listed = (found for part in store.partition(enter_all) for found in store.scan(part, enter_all))
+    foreign = [
+        file.path
+        for file in (listed if store.is_folder() else ())
+        if isinstance(file, File)
+        and file.path not in state.owned_files
+        and file.path != RECEIPT_FILE.name
+        and not file.path.startswith(f"{STAGING}/")
+        and not posixpath.basename(file.path).startswith(".")
+    ]
+    if foreign:
         raise ShardbeamError(
-            f"{store.url} holds {quote_names(strangers)}, from no transform; choose another OUTPUT."
+            f"{store.url} holds {quote_names(foreign)}, from no transform; choose another OUTPUT."
         )
-    if complete and not overwrite:
+    if state.manifest and state.manifest.get("complete") and not (state.lease or overwrite):
         raise ShardbeamError(
             f"{store.url} holds a transform already; pass --overwrite to replace it."
         )
-
-
-def remove(store: Store, names: list[str]) -> None:
-    found = _all_files(store)
-    for name in filter(found.__contains__, names):
-        store.delete(found[name])
-        while name := posixpath.dirname(name):
-            store.tidy(name)
-
-
-def clear_staging(store: Store, prefix: str) -> None:
-    remove(store, [name for name in _all_files(store) if name.startswith(prefix)])
-
-
-def publish(store: Store, staging: str, names: list[str], details: dict[str, object]) -> None:
-    """The SavedModel goes first and comes last, so that a partial OUTPUT does not load."""
-
-    def write_receipt(files: list[str], complete: bool) -> None:
-        receipt = {**details, "files": sorted(set(files)), "complete": complete}
-        data = json.dumps(receipt, indent=2).encode() + b"\n"
-        store.swap(RECEIPT, store.read_if_present(RECEIPT), data)
-
-    if missing := {f"{staging}/{name}" for name in names} - _all_files(store).keys():
-        raise ShardbeamError(
-            f"Another run removed {quote_names(missing)} from {store.url}; run this again."
-        )
-    old = _receipt(store)[0]
-    write_receipt(old + names, complete=False)
-    remove(store, sorted(old, key=lambda name: name != _MODEL))
-    for name in sorted(names, key=lambda name: name == _MODEL):
-        store.move(f"{staging}/{name}", name)
-        while name := posixpath.dirname(name):
-            store.tidy(f"{staging}/{name}")
-    write_receipt(names, complete=True)
-    store.tidy(staging)
-    store.tidy(STAGING)
-    clear_staging(store, f"{STAGING}/transform-")
+    return state

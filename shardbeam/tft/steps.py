@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 import itertools
-import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import tensorflow as tf
@@ -15,22 +14,35 @@ from tensorflow_transform import impl_helper
 from tfx_bsl.coders.example_coder import RecordBatchToExamplesEncoder
 from tfx_bsl.public import tfxio
 
-from shardbeam.dataset.manifest import ShardInfo
+from shardbeam.dataset.files import new_attempt
+from shardbeam.dataset.manifest import ShardInfo, record_features
 from shardbeam.dataset.tfrecord import ShardWriter, pack_record
 from shardbeam.io.store import Store
 from shardbeam.reading.dataset import Dataset
-from shardbeam.settings.schemas import INTEGER_FACTS
+from shardbeam.settings.runners import find_placement
+from shardbeam.tft.output import staged_name
 from shardbeam.tft.user_module import UserModule
-from shardbeam.transforms.common import flat_map, spread
+from shardbeam.transforms.common import flat_map, options_of, spread
 
 _BATCH_RECORDS = 64
 
 
+class TransformedBatch(NamedTuple):
+    split: str
+    records: Any
+    """An Arrow record batch."""
+
+
 def raw_feature_spec(dataset: Dataset) -> dict[str, Any]:
-    return {
-        name: tf.io.FixedLenFeature([], tf.int64 if fact in INTEGER_FACTS else tf.string)
-        for fact, name in dataset.features.items()
-    }
+    """A list, or a feature that some records lack, is sparse."""
+    spec = {}
+    for name, feature in record_features(dataset.manifest).items():
+        dtype = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}[feature["type"]]
+        if feature["list"] or feature["optional"]:
+            spec[name] = tf.io.VarLenFeature(dtype)
+        else:
+            spec[name] = tf.io.FixedLenFeature([], dtype)
+    return spec
 
 
 def raw_metadata(dataset: Dataset) -> Any:
@@ -50,7 +62,8 @@ class ListShards(beam.PTransform):
 
     def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
         shards = [shard for split in self.splits for shard in self.dataset.shards(split)]
-        return spread(root | beam.Impulse() | "List" >> flat_map(lambda _: shards), "Spread")
+        listed = root | beam.Impulse() | "List" >> flat_map(lambda _: shards)
+        return spread(listed, "Spread", find_placement(options_of(root.pipeline)))
 
 
 @dataclasses.dataclass(eq=False)
@@ -96,18 +109,23 @@ def transformed_name(shard: ShardInfo) -> str:
 
 
 def transform_shard(
-    shard: ShardInfo, dataset: Dataset, result: str, output: Store, staging: str
-) -> Iterator[Any]:
-    """Stages the shard as the SavedModel transforms it, and gives (split, record batch)."""
+    shard: ShardInfo, dataset: Dataset, result: str, output: Store, run: str
+) -> Iterator[TransformedBatch]:
+    """Stages the shard as the SavedModel transforms it."""
     layer, converter, encoder = _load(result)
     payloads, spec = dataset.payloads(shard), raw_feature_spec(dataset)
-    attempt = f"{staging}/{uuid.uuid4().hex}"  # A runner may make two at once.
+    attempt = new_attempt() + ".shard"  # A runner may make two at once.
     with output.create(attempt) as file:
         writer = ShardWriter(file, "gzip")
         while block := list(itertools.islice(payloads, _BATCH_RECORDS)):
             batch = converter.convert(layer(tf.io.parse_example(block, spec)))
             for example in encoder.encode(batch):
                 writer.add(pack_record(example, "gzip"))
-            yield shard["path"].partition("/")[0], batch
+            yield TransformedBatch(shard["path"].partition("/")[0], batch)
         writer.finish()
-    output.move(attempt, f"{staging}/{transformed_name(shard)}")
+    output.move(attempt, staged_name(run, transformed_name(shard)))
+
+
+def batches_of(batch: TransformedBatch, split: str) -> Iterator[Any]:
+    if batch.split == split:
+        yield batch.records

@@ -1,67 +1,60 @@
-"""Step 4: build each shard, streaming from the source and the old shards into staging."""
+"""Builds each shard, streaming from the source and the previous shards into staging."""
 
 import contextlib
 import dataclasses
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from shardbeam.conversion.building import gather_records, stage_shard
+from shardbeam.conversion.building import RecordGatherer, stage_shard
 from shardbeam.conversion.job import Job
-from shardbeam.conversion.monitor import Monitor
-from shardbeam.conversion.reuse import Built
-from shardbeam.decoders.messages import Converted, Entry
+from shardbeam.conversion.limits import Approval
+from shardbeam.conversion.progress import Progress
+from shardbeam.conversion.reuse import ShardTask
+from shardbeam.conversion.shards import BuiltShard
 from shardbeam.decoders.pool import Pool, shared_pool
-from shardbeam.transforms.common import count, runs_in_one_process, spread
+from shardbeam.transforms.common import count, spread
 
 
 class _BuildShardFn(beam.DoFn):
-    def __init__(self, job: Job, alone: bool, monitor: Monitor) -> None:
-        self._job, self._alone, self._monitor = job, alone, monitor
+    def __init__(self, job: Job, progress: Progress) -> None:
+        self._job, self._progress = job, progress
 
     def setup(self) -> None:
-        workers, self._held = self._job.settings.workers, contextlib.ExitStack()
-        if self._alone:
-            self._pool = self._held.enter_context(shared_pool(self._job.settings))
+        settings, self._held = self._job.settings, contextlib.ExitStack()
+        if self._job.placement.one_process:
+            self._pool = self._held.enter_context(shared_pool(settings))
         else:  # A cluster runs one of these DoFns for each core or slot, which is its share.
-            self._pool = self._held.enter_context(contextlib.closing(Pool(workers or 1)))
+            self._pool = self._held.enter_context(contextlib.closing(Pool(settings.workers or 1)))
 
     def teardown(self) -> None:
         self._held.close()
 
-    def process(self, shard: Any, approved: Any) -> Iterator[Any]:
-        if isinstance(shard, Built):
-            yield shard
-            return
-        job, plan = self._job, approved.plan
-        amounts: Counter[str] = Counter()
-        seconds: dict[str, float] = defaultdict(float)
+    def process(self, shard: Any, approval: Any) -> Iterator[Any]:
+        yield shard if isinstance(shard, BuiltShard) else self._build(shard, approval)
 
-        def convert(entries: Sequence[Entry]) -> Iterator[Converted | None]:
-            amounts.update(images_read=len(entries), bytes_read=sum(e.size for e in entries))
-            return self._pool.convert(job.source.store, job.settings, entries, seconds)
-
-        results = gather_records(shard, job, plan, convert)
-        built = stage_shard(results, shard.key, job.output, plan, self._monitor)
+    def _build(self, task: ShardTask, approval: Approval) -> BuiltShard:
+        job, plan = self._job, approval.plan
+        gatherer = RecordGatherer(task, job, plan, self._pool)
+        built = stage_shard(gatherer.gather(), task.inputs, job, plan, self._progress)
         totals = built.header.totals
-        count(amounts)
-        count({f"{stage}_msec": round(spent * 1000) for stage, spent in seconds.items()})
+        count(gatherer.amounts)
+        count({f"{stage}_msec": round(s * 1000) for stage, s in gatherer.seconds.items()})
         count({"records_written": totals.records, "bytes_written": built.header.bytes})
-        count({"removed": len(shard.entries) - totals.records - totals.rejected})
-        yield built
+        count({"removed": len(task.inputs.entries) - totals.records - totals.rejected})
+        return built
 
 
 @dataclasses.dataclass(eq=False)
 class BuildShards(beam.PTransform):
-    """From each `Task` to a `Built`. No image bytes pass through Beam."""
+    """From each `ShardTask` to a `BuiltShard`. No image bytes pass through Beam."""
 
     job: Job
-    approved: beam.PCollection
-    monitor: Monitor = dataclasses.field(default_factory=Monitor)
+    approval: beam.PCollection
+    progress: Progress
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        build = _BuildShardFn(self.job, runs_in_one_process(shards.pipeline), self.monitor)
-        return spread(shards, "Spread") | "Build" >> beam.ParDo(build, AsSingleton(self.approved))
+        build = beam.ParDo(_BuildShardFn(self.job, self.progress), AsSingleton(self.approval))
+        return spread(shards, "Spread", self.job.placement) | "Build" >> build

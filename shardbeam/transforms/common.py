@@ -1,54 +1,101 @@
-"""Small Beam parts that the steps share."""
+"""Small Beam parts that the steps share.
 
-from collections.abc import Callable, Iterable, Mapping
+The steps' functions have annotations for people and for mypy. These wrappers hide them from
+Beam, which would take our named tuples for schema rows.
+"""
+
+import dataclasses
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions
+from apache_beam.pvalue import TaggedOutput
 
-METRICS_NAMESPACE = "shardbeam"
-KEYED = tuple[str, bytes]
-"""All that is shuffled has this type, whose coder every runner knows."""
+from shardbeam.io.storage import Options
+from shardbeam.metrics import NAMESPACE
+from shardbeam.settings.runners import Placement
+
+_SHUFFLED = tuple[bytes, bytes]
+"""Every runner knows this coder, and Flink and Spark need one coder on all sides of a Flatten."""
 
 
-def count(amounts: Mapping[str, int]) -> None:
+def count(amounts: Mapping[str, int], prefix: str = "") -> None:
     for name, amount in amounts.items():
-        beam.metrics.Metrics.counter(METRICS_NAMESPACE, name).inc(amount)
+        beam.metrics.Metrics.counter(NAMESPACE, prefix + name).inc(amount)
 
 
-def runs_in_one_process(pipeline: beam.Pipeline) -> bool:
-    if any(name in type(pipeline.runner).__name__ for name in ("Direct", "FnApi", "Prism")):
-        return bool(
-            pipeline.options.view_as(DirectOptions).direct_running_mode != "multi_processing"
-        )
-    return False
+def options_of(pipeline: beam.Pipeline) -> Options:
+    given = pipeline.options.get_all_options(drop_default=True)
+    return {**given, "runner": type(pipeline.runner).__name__}
 
 
-def spread(things: beam.PCollection, label: str) -> beam.PCollection:
+def spread(things: beam.PCollection, label: str, placement: Placement) -> beam.PCollection:
     """Lets a cluster share `things` out, instead of fusing their work into the step before."""
-    return things if runs_in_one_process(things.pipeline) else things | label >> beam.Reshuffle()
-
-
-def map_(function: Callable[..., Any], *arguments: Any) -> beam.ParDo:
-    """`beam.Map`, blind to annotations: Beam would take our tuples for schema rows."""
-    return beam.ParDo(_CallFn(function, many=False), *arguments)
-
-
-def flat_map(function: Callable[..., Iterable[Any]], *arguments: Any) -> beam.ParDo:
-    return beam.ParDo(_CallFn(function, many=True), *arguments)
+    return things if placement.one_process else things | label >> beam.Reshuffle()
 
 
 class _CallFn(beam.DoFn):
     def __dir__(self) -> list[str]:
-        """Beam inspects each listed method for state, many times: a sixth of a job's start-up."""
+        """Beam inspects each listed method for state, many times over."""
         return ["process"]
 
-    def __init__(self, function: Callable[..., Any], many: bool) -> None:
-        self._function, self._many = function, many
+    def __init__(self, function: Callable[..., Iterable[Any]]) -> None:
+        self._function = function
 
     def process(self, element: Any, *arguments: Any) -> Iterable[Any]:
-        result = self._function(element, *arguments)
-        yield from result if self._many else [result]
+        yield from self._function(element, *arguments)
+
+
+def flat_map(function: Callable[..., Iterable[Any]], *arguments: Any) -> beam.ParDo:
+    return beam.ParDo(_CallFn(function), *arguments)
+
+
+def map_(function: Callable[..., Any], *arguments: Any) -> beam.ParDo:
+    return flat_map(lambda *given: [function(*given)], *arguments)
+
+
+def to_groups(function: Callable[..., Mapping[Any, Any]], *arguments: Any) -> beam.ParDo:
+    """Readies each value that `function` returns for `shuffle`, under its key."""
+    return flat_map(lambda *given: grouped(function(*given)), *arguments).with_output_types(
+        _SHUFFLED
+    )
+
+
+def grouped(parts: Mapping[Any, Any]) -> Iterator[tuple[bytes, bytes]]:
+    for key, part in parts.items():
+        yield ascii(key).encode(), pickle.dumps((key, part))
+
+
+def shuffle(label: str, *inputs: beam.PCollection) -> beam.PCollection:
+    """Brings together what `to_groups` gave under one key. `open_group` reads the result."""
+    together = inputs[0]
+    if len(inputs) > 1:
+        together = inputs | f"{label}Inputs" >> beam.Flatten().with_output_types(_SHUFFLED)
+    return together | label >> beam.GroupByKey()
+
+
+@dataclasses.dataclass
+class Group:
+    key: Any
+    parts: list[Any]
+
+
+def open_group(shuffled: tuple[bytes, Iterable[bytes]]) -> Group:
+    pairs = [pickle.loads(data) for data in shuffled[1]]
+    return Group(pairs[0][0], [part for _, part in pairs])
+
+
+def aside(value: Any) -> TaggedOutput:
+    """Goes to the second output of a step that has two."""
+    return TaggedOutput("aside", value)
+
+
+def two_outputs(
+    things: beam.PCollection, label: str, step: beam.ParDo
+) -> tuple[beam.PCollection, beam.PCollection]:
+    outputs = things | label >> step.with_outputs("aside", main="main")
+    return outputs.main, outputs.aside
 
 
 class _MergeFn(beam.CombineFn):

@@ -5,61 +5,63 @@ from typing import Any
 
 import apache_beam as beam
 
-from shardbeam.conversion.job import Job, open_job, read_baseline
-from shardbeam.conversion.monitor import Monitor
+from shardbeam.catalog.folders import Hints
+from shardbeam.conversion.baseline import read_baseline
+from shardbeam.conversion.job import Job, open_job
+from shardbeam.conversion.progress import Progress
+from shardbeam.conversion.splits import assign_splits
+from shardbeam.errors import UsageError
 from shardbeam.io.storage import Location
-from shardbeam.settings import Settings
+from shardbeam.settings.keywords import refuse_unknown, setting_keywords, with_keywords
+from shardbeam.settings.options import parse_settings
 from shardbeam.transforms.building import BuildShards
-from shardbeam.transforms.common import map_
-from shardbeam.transforms.labels import LabelImages
-from shardbeam.transforms.listing import ListImages
+from shardbeam.transforms.checking import CheckItems
+from shardbeam.transforms.common import map_, options_of
+from shardbeam.transforms.folders import ReadFolders
 from shardbeam.transforms.planning import PlanShards
 from shardbeam.transforms.publishing import PublishDataset
-from shardbeam.transforms.reviewing import ReviewShards
-
-
-@dataclasses.dataclass(eq=False)
-class ReadBaseline(beam.PTransform):
-    """Gives one `Baseline`: what earlier runs left, read when the pipeline runs."""
-
-    job: Job
-
-    def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
-        return root | beam.Impulse() | "Read" >> map_(lambda _, job: read_baseline(job), self.job)
 
 
 def convert_images(
-    root: beam.pvalue.PBegin, job: Job, monitor: Monitor, dry_run: bool = False
+    start: beam.Pipeline | beam.pvalue.PValue, job: Job, progress: Progress, dry_run: bool = False
 ) -> beam.PCollection:
-    baseline = root | ReadBaseline(job)
-    shards, approved = (
-        root
-        | ListImages(job.source)
-        | LabelImages(job, baseline)
-        | PlanShards(job, baseline, monitor)
+    """From a pipeline or a user's Items to the manifest, or in a dry run to the `Approval`."""
+    root = start if isinstance(start, beam.Pipeline) else start.pipeline
+    baseline = root | beam.Impulse() | "ReadBaseline" >> map_(lambda _: read_baseline(job))
+    if isinstance(start, beam.PCollection):
+        items = start | CheckItems(job.source.store)
+    else:
+        hints = Hints(job.settings.pattern, job.pinned_classes)
+        items = root | ReadFolders(job.source, hints, job.placement, baseline)
+    shards, approval = (
+        items
+        | "AssignSplits" >> map_(assign_splits, job.settings)
+        | PlanShards(job, baseline, progress, dry_run)
     )
     if dry_run:
-        return approved
-    return (
-        shards
-        | BuildShards(job, approved, monitor)
-        | ReviewShards(job)
-        | PublishDataset(job, approved)
-    )
+        return approval
+    return shards | BuildShards(job, approval, progress) | PublishDataset(job, approval)
 
 
 class ImagesToTFRecords(beam.PTransform):
-    """Converts the images in `source` into a dataset at `output`.
+    """Converts images into a dataset at `output`.
 
-    `settings` are the fields of `Settings`. Apply it to a pipeline; the result holds one
-    element, the manifest, once the dataset is published.
+    Applied to a pipeline, it takes all the images in `source`, labelled from their folders.
+    Applied to a PCollection of `shardbeam.Item`, it takes those, whose paths lie under `source`.
+    The result holds one element, the manifest, once the dataset is published.
     """
 
+    @with_keywords(setting_keywords())
     def __init__(self, source: Location, output: Location, **settings: Any) -> None:
+        """A setting that is not given comes from the dataset being updated, if there is one."""
         super().__init__()
-        self._source, self._output, self._settings = source, output, Settings(**settings)
+        refuse_unknown(settings, setting_keywords())
+        self._source, self._output, self._given = source, output, parse_settings(settings)
 
-    def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
-        options = root.pipeline.options.get_all_options(drop_default=True)
-        job = open_job(self._source, self._output, self._settings, options)
-        return convert_images(root, job, Monitor())
+    def expand(self, start: beam.pvalue.PValue) -> beam.PCollection:
+        job = open_job(self._source, self._output, self._given, options_of(start.pipeline))
+        if isinstance(start, beam.PCollection):
+            if "pattern" in self._given:
+                raise UsageError("Items have their labels already; give `pattern` to ListImages.")
+            job = dataclasses.replace(job, settings=dataclasses.replace(job.settings, pattern=None))
+        return convert_images(start, job, Progress())

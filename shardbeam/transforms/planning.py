@@ -1,89 +1,113 @@
-"""Step 3: group the paths into shards, and find out which need work."""
+"""Groups the Items into shards, and finds out which shards need work."""
 
 import dataclasses
-import pickle
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
-from apache_beam.pvalue import AsSingleton, TaggedOutput
+from apache_beam.pvalue import AsSingleton
 
 from shardbeam.batch import Batch
+from shardbeam.conversion.census import Census
 from shardbeam.conversion.job import Job
-from shardbeam.conversion.labels import Census, Labelled
-from shardbeam.conversion.limits import Approved, approve
-from shardbeam.conversion.monitor import Monitor
-from shardbeam.conversion.reuse import compare_shard
-from shardbeam.conversion.shards import Plan, assign_shards, make_plan
-from shardbeam.transforms.common import KEYED, count, flat_map, map_, merge
+from shardbeam.conversion.limits import Approval, approve
+from shardbeam.conversion.plan import Plan, ShardKey, make_plan
+from shardbeam.conversion.progress import Progress
+from shardbeam.conversion.reuse import Changes, Comparison, compare_shard, settle_shard
+from shardbeam.conversion.sharding import (
+    PreviousShard,
+    assign_previous_rows,
+    assign_shards,
+    previous_shards,
+)
+from shardbeam.decoders.messages import Entry
+from shardbeam.transforms.common import (
+    aside,
+    count,
+    flat_map,
+    map_,
+    merge,
+    open_group,
+    shuffle,
+    spread,
+    to_groups,
+    two_outputs,
+)
+from shardbeam.transforms.matching import MatchContents
 
 
-def _key(split: str, number: int) -> str:
-    return f"{split}/{number}"
+class PlannedShards(NamedTuple):
+    shards: beam.PCollection
+    """A `ShardTask` or a `BuiltShard` for each."""
+    approval: beam.PCollection
+    """One `Approval`."""
 
 
-def _every_shard(plan: Plan) -> Iterator[tuple[str, bytes]]:
+def _every_shard(plan: Plan) -> dict[ShardKey, Batch[Entry]]:
     """So that a shard to which no image falls is written too."""
-    return ((_key(*key), pickle.dumps([])) for key in plan.shard_keys())
+    return {key: Batch() for key in plan.shard_keys()}
 
 
-def _assign(batch: Labelled, plan: Plan, seed: int) -> Iterator[tuple[str, bytes]]:
-    for key, entries in assign_shards(batch, plan, seed).items():
-        yield _key(*key), pickle.dumps(Batch(entries))
+def _shards_to_compare_with(plan: Plan) -> Iterable[PreviousShard]:
+    return previous_shards(plan, 0) if plan.baseline.datasets else []
 
 
-def _compare(group: tuple[str, Iterable[bytes]], job: Job, plan: Plan) -> Iterator[Any]:
-    split, _, number = group[0].rpartition("/")
-    entries = [entry for part in group[1] for entry in pickle.loads(part)]
-    shard, changes = compare_shard((split, int(number)), entries, job, plan)
+def _compare(shuffled: tuple[bytes, Iterable[bytes]], job: Job, plan: Plan) -> Comparison:
+    group = open_group(shuffled)
+    return compare_shard(group.key, group.parts, job, plan)
+
+
+def _settle(shuffled: tuple[bytes, Iterable[bytes]], job: Job, plan: Plan) -> Iterator[Any]:
+    parts = open_group(shuffled).parts
+    (comparison,) = (part for part in parts if isinstance(part, Comparison))
+    matches = (part for part in parts if part is not comparison)
+    shard, changes = settle_shard(comparison, matches, job, plan)
     yield shard
-    yield TaggedOutput("changes", changes)
+    yield aside(changes)
 
 
-def _approve(changes: Counter[str], job: Job, plan: Plan, monitor: Monitor) -> Approved:
-    approved = approve(job, plan, changes)
-    changes = Counter({**changes, "images_found": plan.found, "removed": approved.removed})
-    count(changes)
-    monitor.plan, monitor.changes = plan, changes
-    return approved
+def _approve(changes: Changes, job: Job, plan: Plan, progress: Progress, dry_run: bool) -> Approval:
+    approval = approve(changes, job, plan, dry_run)
+    count(approval.counts)
+    progress.start(approval.counts.get("images_to_write", 0))
+    return approval
 
 
 @dataclasses.dataclass(eq=False)
 class PlanShards(beam.PTransform):
-    """From `Labelled` batches to a `Task` or `Built` for each shard, and one `Approved`."""
+    """From `SplitBatch`es to `PlannedShards`."""
 
     job: Job
     baseline: beam.PCollection
-    monitor: Monitor = dataclasses.field(default_factory=Monitor)
+    progress: Progress
+    dry_run: bool
 
-    def expand(self, images: beam.PCollection) -> Any:
-        plan = (
-            images
+    def expand(self, items: beam.PCollection) -> PlannedShards:
+        job = self.job
+        plans = (
+            items
             | "Count" >> map_(Census.of)
             | "MergeCounts" >> merge(Census)
-            | "Plan" >> map_(make_plan, AsSingleton(self.baseline), self.job)
+            | "Plan" >> map_(make_plan, AsSingleton(self.baseline), job)
         )
-        keyed = (  # Flink and Spark need one coder on all sides of a Flatten.
-            plan | "EveryShard" >> flat_map(_every_shard).with_output_types(KEYED),
-            images
-            | "Assign"
-            >> flat_map(_assign, AsSingleton(plan), self.job.settings.seed).with_output_types(
-                KEYED
-            ),
+        plan = AsSingleton(plans)
+        previous = plans | "ListPrevious" >> flat_map(_shards_to_compare_with)
+        comparisons = shuffle(
+            "ByShard",
+            plans | "EveryShard" >> to_groups(_every_shard),
+            items | "AssignItems" >> to_groups(assign_shards, plan),
+            spread(previous, "SpreadPrevious", job.placement)
+            | "AssignPrevious" >> to_groups(assign_previous_rows, plan),
+        ) | "ComparePaths" >> map_(_compare, job, plan)
+        matched = shuffle(
+            "ByShardAgain",
+            comparisons | "Key" >> to_groups(lambda compared: {compared.shard.key: compared}),
+            comparisons | MatchContents(job, plans),
         )
-        compared = (
-            keyed
-            | beam.Flatten().with_output_types(KEYED)
-            | "ShufflePaths" >> beam.GroupByKey()
-            | "Compare"
-            >> flat_map(_compare, self.job, AsSingleton(plan)).with_outputs(
-                "changes", main="shards"
-            )
+        shards, changes = two_outputs(matched, "Settle", flat_map(_settle, job, plan))
+        approval = (
+            changes
+            | "MergeChanges" >> merge(Changes)
+            | "Approve" >> map_(_approve, job, plan, self.progress, self.dry_run)
         )
-        approved = (
-            compared.changes
-            | "MergeChanges" >> merge(Counter)
-            | "Approve" >> map_(_approve, self.job, AsSingleton(plan), self.monitor)
-        )
-        return compared.shards, approved
+        return PlannedShards(shards, approval)

@@ -1,4 +1,4 @@
-"""Shortens and quietens the start: liberties that only a program's owner may take."""
+"""Shortens and quietens the start: liberties that only a process's owner may take."""
 
 import contextlib
 import gc
@@ -15,13 +15,16 @@ _OPTIONAL = (
 
 def load_beam(embedded: bool) -> None:
     """Imports Beam; for the embedded engine, as if it had been installed without its extras."""
+    # Beam would import it, where it is installed, only to learn that this is no notebook.
+    sys.modules.setdefault("IPython", None)  # type: ignore[arg-type]
     hidden = [name for name in _OPTIONAL if embedded and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     logging.disable(logging.WARNING)
     gc.disable()
     try:
         with contextlib.suppress(ImportError):  # The job imports it again, with nothing hidden.
-            import shardbeam.beam_jobs.running  # noqa: F401
+            import shardbeam.beam_jobs.running
+            import shardbeam.transforms.convert  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

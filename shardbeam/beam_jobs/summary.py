@@ -1,0 +1,63 @@
+"""What a conversion did, or in a dry run would do, as the JSON that `--json` prints."""
+
+from collections import Counter
+from typing import Any
+
+from shardbeam.conversion.duplicates import Duplicates
+from shardbeam.conversion.job import Job
+from shardbeam.conversion.plan import Plan
+from shardbeam.dataset.manifest import Manifest, count_records, split_size
+from shardbeam.metrics import DUPLICATES, PASSED_OVER
+
+
+def describe_plan(plan: Plan) -> dict[str, Any]:
+    splits = {
+        name: {
+            "images": split.images,
+            "labelled": split.labelled,
+            "class_counts": split.class_counts,
+            "source_bytes": split.source_bytes,
+            "shards": split.shards,
+            "bytes": split.images * split.record_bytes,
+        }
+        for name, split in plan.splits.items()
+    }
+    return {"layout": plan.made_with["layout"], "classes": plan.classes, "splits": splits}
+
+
+def _common(job: Job, counters: Counter[str], dry_run: bool) -> dict[str, Any]:
+    passed_over = [name for name in sorted(counters) if name.startswith(PASSED_OVER)]
+    return {
+        "source": job.source.url,
+        "output": job.output.url,
+        "dry_run": dry_run,
+        "found": counters["images_found"],
+        **{name: counters[name] for name in ("added", "changed", "removed", "reused")},
+        "passed_over": {name.removeprefix(PASSED_OVER): counters[name] for name in passed_over},
+    }
+
+
+def summarize_dry_run(job: Job, counters: Counter[str], plan: dict[str, Any]) -> dict[str, Any]:
+    work = {name: counters[name] for name in ("shards_to_write", "bytes_to_write")}
+    return {**_common(job, counters, dry_run=True), **plan, **work}
+
+
+def summarize_run(job: Job, counters: Counter[str], manifest: Manifest) -> dict[str, Any]:
+    timed = [name for name in counters if name.endswith("_msec")]
+    return {
+        **_common(job, counters, dry_run=False),
+        "layout": manifest["layout"],
+        "classes": manifest["classes"],
+        "splits": {
+            name: {**split_size(split), "labelled": bool(split["class_counts"])}
+            for name, split in manifest["splits"].items()
+        },
+        "records": count_records(manifest),
+        "rejected": manifest["rejected"],
+        "duplicates": {kind: counters[DUPLICATES + kind] for kind in Duplicates._fields},
+        "device": manifest["backend"],
+        "decoded": counters["images_read"],
+        "shards_written": counters["shards_to_write"],
+        "shards_resumed": counters["resumed_shards"],
+        "stage_seconds": {name.removesuffix("_msec"): counters[name] / 1000 for name in timed},
+    }

@@ -1,0 +1,146 @@
+"""Items that a user made: each is checked, and its file is looked up."""
+
+import numbers
+import os
+import posixpath
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from shardbeam.batch import Batch
+from shardbeam.catalog.item import FeatureValue, Item, Label, ListedItem, Scalar
+from shardbeam.errors import ShardbeamError
+from shardbeam.io.names import as_text, canonical
+from shardbeam.io.store import Tree
+
+MISSING = "the file does not exist"
+_LARGEST_FLOAT32 = 3.4028235e38
+
+
+def _path(given: Any, source: Tree) -> str:
+    if not isinstance(given, str | os.PathLike) or not isinstance(path := os.fspath(given), str):
+        raise ValueError("its path is not text")
+    root = source.url.replace(os.sep, "/").rstrip("/") + "/"
+    path = path.replace(os.sep, "/").removeprefix(root)
+    if "://" not in source.url and "://" not in path:  # In a bucket, `a//b` is a key of its own.
+        path = posixpath.normpath(path)
+    path = path.removeprefix("./")
+    if path in ("", ".") or "\0" in path:
+        raise ValueError("its path names no file")
+    if os.path.isabs(path) or "://" in path or ".." in path.split("/"):
+        raise ValueError(f"its path does not lie under the source {source.url}")
+    return path
+
+
+def _name(given: Any, what: str) -> str:
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool):
+        return str(int(given))
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError(f"its {what} is {reprlib.repr(given)}, not a name or a whole number")
+    return canonical(str(given))
+
+
+def _label(item: Item) -> Label:
+    if item.labels is None:
+        return None if item.label is None else _name(item.label, "label")
+    if item.label is not None:
+        raise ValueError("it has both a label and labels")
+    if isinstance(item.labels, str | bytes | Mapping) or not isinstance(item.labels, Collection):
+        raise ValueError("its labels are not a list or a set")
+    return tuple(sorted({_name(label, "label") for label in item.labels}))
+
+
+def _split(given: Any) -> str:
+    split = _name(given, "split")
+    if "/" in split or "\\" in split or not split.isprintable():
+        raise ValueError(f"its split {split!r} cannot be a folder's name")
+    return split
+
+
+def _scalar(value: Any, name: str) -> Scalar:
+    if hasattr(value, "dtype") and getattr(value, "shape", None) == ():
+        value = value.item()
+    if isinstance(value, str):
+        return as_text(value).encode()
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if isinstance(value, int):
+        if not -(2**63) <= value < 2**63:
+            raise ValueError(f"its feature {name!r} does not fit 64 bits")
+        return int(value)
+    if isinstance(value, float):
+        if _LARGEST_FLOAT32 < abs(value) < float("inf"):
+            raise ValueError(f"its feature {name!r} does not fit a 32-bit float")
+        return float(value)
+    raise ValueError(
+        f"its feature {name!r} holds a {type(value).__name__}, not an int, float, str or bytes,"
+        " or a flat list of them"
+    )
+
+
+def _feature(value: Any, name: str) -> FeatureValue:
+    """With text as UTF-8, and NumPy's values as Python's."""
+    if getattr(value, "ndim", None) == 1:
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        return _scalar(value, name)
+    values = [_scalar(one, name) for one in value]
+    if len({isinstance(one, bytes) for one in values}) > 1:
+        raise ValueError(f"its feature {name!r} mixes text and numbers")
+    return values
+
+
+def _features(given: Any) -> dict[str, FeatureValue] | None:
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError("its features are not a dict")
+    features = {}
+    for name, value in (given or {}).items():
+        if not (isinstance(name, str) and name and name.isprintable()):
+            raise ValueError(f"{name!r} cannot be a feature's name")
+        if value is not None:
+            features[name] = _feature(value, name)
+    return features or None
+
+
+def _check(item: Any, source: Tree) -> ListedItem:
+    """With no size or version yet."""
+    if not isinstance(item, Item):
+        raise ShardbeamError(f"Expected a shardbeam.Item, not {reprlib.repr(item)}.")
+    try:
+        if not (item.rejected is None or (isinstance(item.rejected, str) and item.rejected)):
+            raise ValueError("its `rejected` is not a reason")
+        return ListedItem(
+            _path(item.path, source),
+            size=0,
+            version="",
+            split=None if item.split is None else _split(item.split),
+            label=_label(item),
+            group=None if item.group is None else _name(item.group, "group"),
+            features=_features(item.features),
+            rejected=item.rejected,
+        )
+    except ValueError as error:
+        raise ShardbeamError(f"The Item {item.path!r} is malformed: {error}.") from None
+
+
+def check_items(items: Iterable[Any], source: Tree) -> Batch[ListedItem]:
+    """Raises ShardbeamError for a malformed Item. One whose file is missing is rejected."""
+    checked = [_check(item, source) for item in items]
+    files = source.find({item.path for item in checked})
+    listed: Batch[ListedItem] = Batch()
+    for item in checked:
+        if file := files.get(item.path):
+            listed.append(item._replace(size=file.size, version=file.version))
+        else:
+            listed.append(item._replace(rejected=item.rejected or MISSING))
+    return listed
+
+
+def refuse_repeats(items: Iterable[ListedItem]) -> None:
+    seen = set()
+    for item in items:
+        if item.path in seen:
+            raise ShardbeamError(
+                f"The Item {item.path!r} is given more than once; a file makes one record."
+            )
+        seen.add(item.path)

@@ -1,0 +1,119 @@
+"""Finds files in the previous datasets by their content, wherever they were and are.
+
+Only a file whose size some previous row has is read, so that a new one is mostly read once, by
+the decoder. Files and rows then meet in groups, by the start of their content hash.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from shardbeam.batch import Batch
+from shardbeam.conversion.plan import ShardKey
+from shardbeam.conversion.reuse import ContentMatches, Unmatched, UnmatchedFile, UnmatchedRow
+from shardbeam.conversion.sharding import PreviousRows
+from shardbeam.conversion.shards import PreviousRecord
+from shardbeam.cores import usable_cores
+from shardbeam.dataset.index import Row, content_hash
+from shardbeam.io.store import Tree
+
+_SIZE_CLASSES = 2**20  # Sizes are compared modulo this, which bounds a set of them.
+_GROUP_DIGITS = 2
+_CHUNK_FILES = 64
+
+Sizes = set[int]
+
+
+class HashedFile(NamedTuple):
+    path: str
+    content_hash: str
+    arrived: bool
+    """True if its path did not have this content before."""
+
+
+class Claims(NamedTuple):
+    """What one shard has of a group's contents."""
+
+    key: ShardKey
+    files: Batch[HashedFile]
+    rows: Batch[UnmatchedRow]
+
+
+def wanted_sizes(unmatched: Unmatched) -> Sizes:
+    return {file.size % _SIZE_CLASSES for file in unmatched.files}
+
+
+def find_candidates(previous: PreviousRows, wanted: Sizes) -> tuple[dict[str, PreviousRows], Sizes]:
+    """The rows that have a wanted size, by group; and their sizes."""
+    groups: dict[str, Batch[Row]] = defaultdict(Batch)
+    sizes = set()
+    for row in previous.rows():
+        if row.content_hash and (size := row.size % _SIZE_CLASSES) in wanted:
+            groups[row.content_hash[:_GROUP_DIGITS]].append(row)
+            sizes.add(size)
+    return {group: previous._replace(content=rows) for group, rows in groups.items()}, sizes
+
+
+def _hash_files(files: list[UnmatchedFile], source: Tree) -> Iterator[HashedFile]:
+    def hash_chunk(chunk: list[UnmatchedFile]) -> list[HashedFile]:
+        hashed = []
+        for file in chunk:
+            if (data := source.read_if_present(file.path)) is not None:
+                digest = content_hash(data)
+                hashed.append(HashedFile(file.path, digest, digest != file.previous_hash))
+        return hashed
+
+    step = _CHUNK_FILES if source.parallel_reads == 1 else 1
+    chunks = [files[start : start + step] for start in range(0, len(files), step)]
+    threads = ThreadPoolExecutor(max(source.parallel_reads, min(usable_cores(), 8)))
+    try:
+        for hashed in threads.map(hash_chunk, chunks):
+            yield from hashed
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def make_claims(unmatched: Unmatched, held: Sizes, source: Tree) -> dict[str, Claims]:
+    """Reads the files that have a size among `held`."""
+    groups: dict[str, Claims] = defaultdict(lambda: Claims(unmatched.key, Batch(), Batch()))
+    candidates = [file for file in unmatched.files if file.size % _SIZE_CLASSES in held]
+    for file in _hash_files(candidates, source):
+        groups[file.content_hash[:_GROUP_DIGITS]].files.append(file)
+    for row in unmatched.rows:
+        if row.content_hash:
+            groups[row.content_hash[:_GROUP_DIGITS]].rows.append(row)
+    return groups
+
+
+def match_contents(parts: Iterable[Claims | PreviousRows]) -> dict[ShardKey, ContentMatches]:
+    """Pairs one group's files with previous records, and says which rows have only moved."""
+    claims = []
+    by_content: dict[str, PreviousRecord] = {}
+    in_place: dict[tuple[str, str], PreviousRecord] = {}
+    for part in parts:
+        if isinstance(part, Claims):
+            claims.append(part)
+            continue
+        for row in part.rows():
+            record = PreviousRecord(part.shard, part.reusable, row)
+            if part.reusable:
+                by_content[row.content_hash] = in_place[row.content_hash, row.path] = record
+            else:
+                by_content.setdefault(row.content_hash, record)
+
+    matches: dict[ShardKey, ContentMatches] = defaultdict(lambda: ContentMatches({}, set()))
+    arrivals: Counter[str] = Counter()
+    for claim in claims:
+        for path, digest, arrived in claim.files:
+            # A record of the same path may need no rewriting.
+            if found := in_place.get((digest, path)) or by_content.get(digest):
+                matches[claim.key].records[path] = found
+                arrivals[digest] += arrived
+    # Each arrival stands for one departure, so deleting one of two copies still counts.
+    departures = [(row.path, row.content_hash, c.key) for c in claims for row in c.rows]
+    for path, digest, key in sorted(departures):
+        if arrivals[digest]:
+            arrivals[digest] -= 1
+            matches[key].moved.add(path)
+    return matches
