@@ -25,7 +25,7 @@ def write_digits(mnist, seeds):
         Image.fromarray(digit).save(seeds / f"{number}.png")
 
 
-def make_tree(samples, tree, count, classes=10, resave=None, profile_of=None):
+def make_tree(samples, tree, count, classes=10, resave=None, profile_of=None, distinct=False):
     # Copies first: hard links cannot cross file systems.
     seeds = tree / ".seeds"
     seeds.mkdir(parents=True)
@@ -45,7 +45,11 @@ def make_tree(samples, tree, count, classes=10, resave=None, profile_of=None):
         seed = files[number % len(files)]
         folder = tree / f"class{number * classes // count:05d}"
         folder.mkdir(exist_ok=True)
-        os.link(seed, folder / f"{number:08d}{seed.suffix}")
+        path = folder / f"{number:08d}{seed.suffix}"
+        if distinct:  # Decoders stop at a file's end marker.
+            path.write_bytes(seed.read_bytes() + str(number).encode())
+        else:
+            os.link(seed, path)
     shutil.rmtree(seeds)
 
 
@@ -57,4 +61,5 @@ if __name__ == "__main__":
     parser.add_argument("--classes", type=int, default=10)
     parser.add_argument("--resave", choices=RESAVED, help="save the samples anew in this format")
     parser.add_argument("--profile-of", metavar="IMAGE", help="with this image's colour profile")
+    parser.add_argument("--distinct", action="store_true", help="copies that differ, not links")
     make_tree(**vars(parser.parse_args()))

@@ -9,13 +9,11 @@ import sys
 import tempfile
 import time
 
-from shardbeam.beam_jobs.convert import run_conversion
-from shardbeam.cli.startup import load_beam
-from shardbeam.conversion.monitor import Monitor
+from shardbeam.beam_jobs.convert import Conversion, run_conversion
+from shardbeam.conversion.progress import Progress
 from shardbeam.io.key_ranges import Page
 from shardbeam.io.s3 import S3Store
 from shardbeam.io.store import File
-from shardbeam.settings import Settings
 
 KEYS = int(sys.argv[1])
 requests = []
@@ -43,7 +41,7 @@ if __name__ == "__main__":
     print(f"the largest has {max(sum(1 for _ in store.scan(part, None)) for part in parts):,} keys")
     requests.clear()
     with tempfile.TemporaryDirectory() as output:
-        _, plan = run_conversion(store, output, Settings(), [], Monitor(), True, load_beam)
+        _, plan = run_conversion(Conversion(store, output, {}, dry_run=True), Progress(), True)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
         f"planned {plan['found']:,} keys into {plan['shards_to_write']:,} shards with"

@@ -1,11 +1,9 @@
-"""Times a first run, a rerun with no change, and one with 1% of the files changed.
+"""Times a first run, and reruns after each kind of change: reruns.py TREE [OPTIONS OF CONVERT]
 
-Other arguments go to `shardbeam convert`. The source is not modified, but must be on the
-file system of the temporary folder, since it is copied by hard links.
+TREE holds class folders, and is not modified: the runs use copies in the temporary folder.
 """
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -16,15 +14,22 @@ from measure import SHARDBEAM, measure
 
 def main(source, *options):
     with tempfile.TemporaryDirectory() as scratch:
-        tree = shutil.copytree(source, Path(scratch, "source"), copy_function=os.link)
-        command = [*SHARDBEAM, "convert", tree, Path(scratch, "output"), "--json", *options]
-        runs = {"first run": measure(*command), "no change": measure(*command)}
+        output, runs = Path(scratch, "output"), {}
+
+        def convert(name, tree):
+            runs[name] = measure(*SHARDBEAM, "convert", tree, output, "--json", *options)
+
+        convert("first run", source)
+        convert("no change", source)
+        tree = shutil.copytree(source, Path(scratch, "copy"), copy_function=shutil.copyfile)
+        convert("copied", tree)
+        for folder in list(tree.iterdir()):
+            folder.rename(folder.with_name(f"renamed {folder.name}"))
+        convert("renamed", tree)
         for path in sorted(path for path in tree.rglob("*") if path.is_file())[::100]:
-            data = path.read_bytes()
-            path.unlink()
-            path.write_bytes(data + b"\0")
-        runs["1% changed"] = measure(*command)
-        verified = measure(*SHARDBEAM, "verify", Path(scratch, "output"))
+            path.write_bytes(path.read_bytes() + b"\0")
+        convert("1% changed", tree)
+        verified = measure(*SHARDBEAM, "verify", output)
     for name, run in runs.items():
         summary = json.loads(run.output)
         print(

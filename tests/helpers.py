@@ -59,6 +59,16 @@ def summary_of(source, output, dry_run=False, **settings):
     return run_conversion(conversion, Progress(), owns_process=False).summary
 
 
+def convert_items(items, source, output, **settings):
+    """Runs a pipeline of these Items, and returns its counters."""
+    import apache_beam as beam
+
+    from shardbeam.beam_jobs.running import run_pipeline
+
+    convert = shardbeam.ImagesToTFRecords(source, output, **settings)
+    return run_pipeline([], lambda root: root | beam.Create(items) | convert)
+
+
 def cli(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

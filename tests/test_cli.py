@@ -9,7 +9,7 @@ from helpers import COMMAND, cli, failure, make_tree, posix, put
 
 from shardbeam.beam_jobs.options import beam_flags
 from shardbeam.cli.main import main
-from shardbeam.cli.parser import parse
+from shardbeam.cli.parser import given_settings, parse
 
 
 def test_summary(source, out):
@@ -71,6 +71,12 @@ def test_a_terminal_gets_a_bar(tmp_path, out):
         ("--sizee 3", "Did you mean --size?"),
         ("--over", "Neither shardbeam nor Beam"),
         ("--runner", "expected one argument"),
+        ("--labels labels.csv", "--table"),
+        ("--label cat", "KEY=VALUE"),
+        ("--labels train=lists/train.txt --runner DataflowRunner", "KEY=VALUE"),
+        ("--update", "repeating a conversion updates"),
+        ("--streaming", "this is a batch job"),
+        ("--range 9,1", "LOW below HIGH"),
         ("extra", "'extra' (quote a glob"),
     ],
 )
@@ -88,10 +94,11 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments):
 
 
 def test_beams_options_are_passed_on():
-    words = "convert --save_main_session a --temp-location gs://t b --labels=x=y --num_shards 2"
+    tag = "--labels=airflow-version=v3-4-0"
+    words = f"convert --save_main_session a --temp-location gs://t b {tag} --num_shards 2"
     ours, beams = parse(words.split())
     assert (ours.source, ours.output, ours.num_shards) == ("a", "b", "2")
-    assert beams == ["--save_main_session", "--temp_location=gs://t", "--labels=x=y"]
+    assert beams == ["--save_main_session", "--temp_location=gs://t", tag]
 
 
 def test_a_job_servers_own_options_are_passed_on():
@@ -127,3 +134,18 @@ def test_failures_are_one_sentence(source, tmp_path, out):
         cli("convert", source, put(tmp_path, "file", b""))
     )
     assert "Nope" in failure(cli("convert", source, out, "--runner", "Nope"), 2)
+
+
+def test_the_summary_names_unlabelled_splits_and_spells_out_escapes(tmp_path, out):
+    source = make_tree(tmp_path / "s", {"train/cat": 1, "val": 1})
+    if os.name == "posix":
+        put(source, "train/\x1b[2Jdog/0.jpg")
+    for arguments in ["convert", source, out], ["inspect", source], ["inspect", out]:
+        text = cli(*arguments).stdout
+        assert [line.split()[0] for line in text.splitlines() if "unlabelled" in line] == ["val"]
+        assert "\x1b" not in text and (r"\x1b[2Jdog" in text or os.name != "posix")
+
+
+def test_patterns_can_be_repeated():
+    words = "convert a b --pattern train/{label}/* --pattern=*".split()
+    assert given_settings(parse(words)[0])["pattern"] == ("train/{label}/*", "*")

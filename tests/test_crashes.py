@@ -133,6 +133,13 @@ def test_a_source_that_vanishes_while_the_job_runs(source, out, in_decoders):
     assert not (out / "manifest.json").exists()
 
 
+def test_a_tenth_of_a_first_runs_files_may_not_vanish(tmp_path, out, in_decoders):
+    source = make_tree(tmp_path / "s", {"a": 60, "b": 60})
+    in_decoders("path.endswith('7.jpg') and os.remove(path)")
+    with pytest.raises(ShardbeamError, match="12 of 120 images are gone"):
+        shardbeam.convert(source, out, size=8)
+
+
 def test_a_write_error_leaves_the_dataset_whole(source, out):
     shardbeam.convert(source, out)
     before = contents(out)

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import tempfile
 
 import pytest
-from helpers import contents, encoded, labels, make_tree, picture, put, rejected, summary_of
+from helpers import contents, encoded, labels, make_tree, picture, posix, put, rejected, summary_of
 
 import shardbeam
 from shardbeam import ShardbeamError
+from shardbeam.io.local import LocalStore
+from shardbeam.io.store import enter_all
 
 
 def changes(summary):
@@ -45,17 +48,17 @@ def test_a_rerun_equals_a_fresh_run(source, out, tmp_path, was, now, compression
     assert contents(out) == contents(tmp_path / "fresh")
 
 
-def test_unchanged_files_are_not_read_and_other_shards_not_written(source, out):
+def test_unchanged_files_are_not_read_and_other_shards_not_written(source, out, monkeypatch):
     shardbeam.convert(source, out, num_shards=4)
-    for path in source.rglob("*.jpg"):
-        status = path.stat()
-        path.write_bytes(bytes(status.st_size))
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    put(source, "train/cat/new.jpg")
+    put(source, "train/cat/new.jpg", encoded(picture(size=(9, 9))))
+    read, names = LocalStore.read, []
+    monkeypatch.setattr(LocalStore, "read", lambda s, n, *a: names.append(n) or read(s, n, *a))
     before = stamps(out)
     plan = summary_of(source, out, dry_run=True, num_shards=4)
     assert (changes(plan), plan["shards_to_write"], stamps(out)) == ((1, 0, 0, 32), 1, before)
-    assert summary_of(source, out, num_shards=4)["records"] == 33
+    summary = summary_of(source, out, num_shards=4)
+    assert (summary["records"], summary["decoded"]) == (33, 1)
+    assert names and not [name for name in names if name.endswith(".jpg")]
     (written,) = (
         p for p, stamp in stamps(out).items() if stamp != before[p] and "tfrecord" in p.name
     )
@@ -182,3 +185,108 @@ def test_a_file_in_the_way_stops_the_job(source, out, name):
     with pytest.raises(ShardbeamError, match=name):
         shardbeam.convert(source, out, overwrite=True)
     assert contents(out) == {name: b"{}"}
+
+
+def test_settings_that_are_not_given_come_from_the_dataset(tmp_path, out):
+    source = make_tree(tmp_path / "s", {"a": 20, "b": 20})
+    options = {"size": 8, "resize": 10, "split": "train=0.8,val=0.2", "num_shards": 3, "seed": 5}
+    shardbeam.convert(source, out, **options)
+    whole = contents(out)
+    assert summary_of(source, out)["shards_written"] == 0
+    assert summary_of(source, tmp_path / "next", previous=out)["decoded"] == 0
+    assert contents(out) == contents(tmp_path / "next") == whole
+
+    larger = shardbeam.convert(source, tmp_path / "larger", previous=out, size=16, shard_size="1MB")
+    assert (larger["settings"]["resize"], larger["settings"]["seed"]) == ([16, 16], 5)
+    shardbeam.convert(source, out, overwrite=True)
+    shardbeam.convert(source, tmp_path / "defaults")
+    assert contents(out) == contents(tmp_path / "defaults")
+
+
+def test_output_is_guarded_when_previous_is_given_too(source, out, tmp_path):
+    shardbeam.convert(source, first := tmp_path / "first", size=8)
+    put(source, "train/fox/0.jpg")
+    shardbeam.convert(source, out, previous=first)
+    shutil.rmtree(source / "train/fox")
+    with pytest.raises(ShardbeamError, match="all of the class 'fox'"):
+        shardbeam.convert(source, out, previous=first)
+
+    shardbeam.convert(source, other := tmp_path / "other", size=8, classes=["dog", "cat"])
+    with pytest.raises(ShardbeamError, match=r"'cat', 'dog' other ids.*--overwrite"):
+        shardbeam.convert(source, out, previous=other)
+    renumbered = shardbeam.convert(source, out, previous=other, size=8, overwrite=True)
+    assert renumbered["classes"] == ["dog", "cat"]
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_a_class_that_is_gone_from_one_split_is_refused(source, out, split):
+    shardbeam.convert(make_tree(source, {"train/fox": 2, "val/fox": 2}), out, size=8)
+    shutil.rmtree(source / split / "fox")
+    with pytest.raises(ShardbeamError, match=f"all of the class 'fox' in '{split}'"):
+        shardbeam.convert(source, out)
+
+
+def test_rejects_that_the_listing_shows_stop_the_job_before_it_decodes(source, out):
+    for number in range(6):
+        put(source, f"train/cat/empty{number}.jpg", b"")
+        put(source, f"train/loose{number}.jpg")
+    with pytest.raises(ShardbeamError, match="12 of 44 images were rejected"):
+        shardbeam.convert(source, out, dry_run=True)
+    assert not out.exists()
+    with pytest.raises(ShardbeamError, match=r"empty0.jpg \(empty file\).*lists all"):
+        shardbeam.convert(source, out)
+    assert [data.count(b"\n") for data in contents(out).values()] == [12]
+
+
+def test_a_worker_that_lacks_the_source_says_so(source):
+    store = LocalStore(str(source))
+    part = store.partition(enter_all)[-1]
+    shutil.rmtree(source)
+    with pytest.raises(OSError, match="does not mount it"):
+        list(store.scan(part, enter_all))
+
+
+@posix
+def test_a_split_folder_that_is_not_writable_leaves_the_dataset_whole(source, out, monkeypatch):
+    shardbeam.convert(source, out, size=8)
+    before = contents(out)
+    put(source, "train/cat/new.jpg")
+    monkeypatch.setattr(os, "access", lambda path, _: path != out / "train")  # Root may write all.
+    with pytest.raises(ShardbeamError, match="train: It is not writable"):
+        shardbeam.convert(source, out)
+    assert contents(out) == before
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="it needs a second file system")
+def test_a_split_folder_on_another_disk(source, out):
+    shardbeam.convert(source, out, size=8)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as disk:
+        assert os.stat(disk).st_dev != out.stat().st_dev
+        (out / "train").symlink_to(moved := shutil.move(out / "train", disk))
+        put(source, "train/cat/new.jpg")
+        shardbeam.convert(source, out)
+        assert (shardbeam.verify(out), len(os.listdir(moved))) == (33, 1)
+
+
+@pytest.mark.parametrize("left", [None, 0, 100], ids=["deleted", "empty", "cut"])
+@pytest.mark.parametrize("schema", ["default", "tfds"])
+def test_a_lost_manifest_is_repaired(source, out, left, schema):
+    shardbeam.convert(source, out, size=8, schema=schema, classes=["dog", "cat"])
+    whole = contents(out)
+    (out / "manifest.json").unlink()
+    if left is not None:
+        put(out, "manifest.json", whole["manifest.json"][:left])
+    with pytest.raises(ShardbeamError, match="repeating its conversion repairs it"):
+        shardbeam.verify(out)
+    assert summary_of(source, out)["decoded"] == 0
+    assert contents(out) == whole
+
+
+def test_imagenet_ids_start_at_1_and_its_shards_are_plain(source, out, tmp_path):
+    manifest = shardbeam.convert(source, out, size=8, schema="imagenet")
+    assert manifest["classes"] == ["__background__", "cat", "dog"]
+    assert {found[1:] for found in labels(out).values()} == {(1, "cat"), (2, "dog")}
+    assert manifest["splits"]["val"]["shards"][0]["path"].endswith(".tfrecord")
+    for name, pinned in ("a", ["cat", "dog"]), ("b", out / "labels.txt"):
+        again = shardbeam.convert(source, tmp_path / name, schema="imagenet", classes=pinned)
+        assert again["classes"] == manifest["classes"]

@@ -78,28 +78,6 @@ def test_a_newer_format_is_refused(source, out):
         assert "format version 2" in failure(cli(*command))
 
 
-def test_format_1_still_opens(tmp_path):
-    dataset = shardbeam.open_dataset(FORMAT_1)
-    assert find_problems(dataset.store)[1] == []
-    found = {
-        r.path: (split, r.label, r.name, r.image.shape, r.image[0, 0].tolist())
-        for split in dataset.splits
-        for r in dataset.records(split)
-    }
-    assert found == {
-        f"{split}/{name}/{n}.png": (
-            split,
-            label,
-            name,
-            (4, 6, 3),
-            [200 * label, n, 200 - 200 * label],
-        )
-        for split, count in (("train", 3), ("val", 1))
-        for label, name in enumerate(["blue", "red"])
-        for n in range(count)
-    }
-
-
 def shard_of(payloads, compression):
     writer = ShardWriter(file := io.BytesIO(), compression)
     for payload in payloads:

@@ -58,8 +58,6 @@ def _show(value: object) -> str:
 
 
 def _differences(dataset: PreviousDataset, settings: Settings) -> list[str]:
-    if dataset.manifest["pixel_algorithm"] == UNKNOWN_ALGORITHM:
-        return []
     was, now = dataset.settings.within(Scope.RECORDS), settings.within(Scope.RECORDS)
     if was["resize"] == was["size"] and now["resize"] == now["size"]:
         del now["resize"]
@@ -111,7 +109,9 @@ def read_baseline(job: Job) -> Baseline:
     settings, state = job.settings, read_or_recover(job.output)
     datasets, differences = [], []
     if state.manifest:
-        datasets.append(PreviousDataset(job.output, state.manifest, settings_of(state.manifest)))
+        settings_are_lost = state.manifest["pixel_algorithm"] == UNKNOWN_ALGORITHM
+        own = settings if settings_are_lost else settings_of(state.manifest)
+        datasets.append(PreviousDataset(job.output, state.manifest, own))
         differences = _differences(datasets[0], settings)
     if differences and not settings.overwrite:
         raise ShardbeamError(
