@@ -1,21 +1,26 @@
 """A list that travels quickly between processes."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
 
-def _rebuild(kind: type, rows: list[tuple[Any, ...]]) -> "Batch[Any]":
-    return Batch(map(functools.partial(tuple.__new__, kind), rows))
+def _join_columns(kind: type, columns: list[Iterable[Any]]) -> "Batch[Any]":
+    return Batch(map(functools.partial(tuple.__new__, kind), zip(*columns, strict=True)))
 
 
 class Batch(list[_T]):
-    """Named tuples of one kind, pickled as plain tuples, which is several times faster.
+    """Named tuples of one kind, pickled column by column, which is several times faster.
 
-    Beam pickles it whole, too, where it would encode a list item by item and fail on a file
-    name that is not UTF-8.
+    A field that holds a named tuple in one must do so in all. Beam pickles a Batch whole, where
+    it would encode a list item by item and fail on a file name that is not UTF-8.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self[0]) if self else tuple, list(map(tuple, self)))  # type: ignore[arg-type]
+        columns = [
+            Batch(column) if hasattr(column[0], "_fields") else column
+            for column in zip(*self, strict=True)
+        ]
+        return _join_columns, (type(self[0]) if self else tuple, columns)

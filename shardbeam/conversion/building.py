@@ -110,11 +110,12 @@ class RecordGatherer:
 
     def _steps(self) -> Iterator[_Step]:
         same_source = has_same_source(self._job, self._plan)
+        by_content = dict(self._task.by_content)
         for entry, record in self._task.inputs.pair_by_path(self._plan.settings.seed):
             if not entry:
                 continue
             if not (record and is_unchanged(entry, record, same_source)):
-                record = self._task.by_content.get(entry.path)
+                record = by_content.get(entry.path)
             if entry.rejected:
                 yield _Step(_Way.REJECT, entry, None)
             elif not record:

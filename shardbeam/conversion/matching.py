@@ -1,7 +1,7 @@
 """Finds files in the previous datasets by their content, wherever they were and are.
 
 Only a file whose size some previous row has is read, so that a new one is mostly read once, by
-the decoder. Files and rows then meet in groups, by the start of their content hash.
+the decoder. Files and rows then meet in groups, by their content hash.
 """
 
 from collections import Counter, defaultdict
@@ -10,8 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from shardbeam.batch import Batch
-from shardbeam.conversion.plan import ShardKey
-from shardbeam.conversion.reuse import ContentMatches, Unmatched, UnmatchedFile, UnmatchedRow
+from shardbeam.conversion.plan import Plan, ShardKey
+from shardbeam.conversion.reuse import (
+    ContentMatch,
+    ContentMatches,
+    Unmatched,
+    UnmatchedFile,
+    UnmatchedRow,
+)
 from shardbeam.conversion.sharding import PreviousRows
 from shardbeam.conversion.shards import PreviousRecord
 from shardbeam.cores import usable_cores
@@ -19,7 +25,6 @@ from shardbeam.dataset.index import Row, content_hash
 from shardbeam.io.store import Tree
 
 _SIZE_CLASSES = 2**20  # Sizes are compared modulo this, which bounds a set of them.
-_GROUP_DIGITS = 2
 _CHUNK_FILES = 64
 
 Sizes = set[int]
@@ -44,13 +49,15 @@ def wanted_sizes(unmatched: Unmatched) -> Sizes:
     return {file.size % _SIZE_CLASSES for file in unmatched.files}
 
 
-def find_candidates(previous: PreviousRows, wanted: Sizes) -> tuple[dict[str, PreviousRows], Sizes]:
+def find_candidates(
+    previous: PreviousRows, wanted: Sizes, plan: Plan
+) -> tuple[dict[int, PreviousRows], Sizes]:
     """The rows that have a wanted size, by group; and their sizes."""
-    groups: dict[str, Batch[Row]] = defaultdict(Batch)
+    groups: dict[int, Batch[Row]] = defaultdict(Batch)
     sizes = set()
     for row in previous.rows():
         if row.content_hash and (size := row.size % _SIZE_CLASSES) in wanted:
-            groups[row.content_hash[:_GROUP_DIGITS]].append(row)
+            groups[plan.content_group(row.content_hash)].append(row)
             sizes.add(size)
     return {group: previous._replace(content=rows) for group, rows in groups.items()}, sizes
 
@@ -74,15 +81,15 @@ def _hash_files(files: list[UnmatchedFile], source: Tree) -> Iterator[HashedFile
         threads.shutdown(cancel_futures=True)
 
 
-def make_claims(unmatched: Unmatched, held: Sizes, source: Tree) -> dict[str, Claims]:
+def make_claims(unmatched: Unmatched, held: Sizes, source: Tree, plan: Plan) -> dict[int, Claims]:
     """Reads the files that have a size among `held`."""
-    groups: dict[str, Claims] = defaultdict(lambda: Claims(unmatched.key, Batch(), Batch()))
+    groups: dict[int, Claims] = defaultdict(lambda: Claims(unmatched.key, Batch(), Batch()))
     candidates = [file for file in unmatched.files if file.size % _SIZE_CLASSES in held]
     for file in _hash_files(candidates, source):
-        groups[file.content_hash[:_GROUP_DIGITS]].files.append(file)
+        groups[plan.content_group(file.content_hash)].files.append(file)
     for row in unmatched.rows:
         if row.content_hash:
-            groups[row.content_hash[:_GROUP_DIGITS]].rows.append(row)
+            groups[plan.content_group(row.content_hash)].rows.append(row)
     return groups
 
 
@@ -102,13 +109,13 @@ def match_contents(parts: Iterable[Claims | PreviousRows]) -> dict[ShardKey, Con
             else:
                 by_content.setdefault(row.content_hash, record)
 
-    matches: dict[ShardKey, ContentMatches] = defaultdict(lambda: ContentMatches({}, set()))
+    matches: dict[ShardKey, ContentMatches] = defaultdict(lambda: ContentMatches(Batch(), set()))
     arrivals: Counter[str] = Counter()
     for claim in claims:
         for path, digest, arrived in claim.files:
             # A record of the same path may need no rewriting.
             if found := in_place.get((digest, path)) or by_content.get(digest):
-                matches[claim.key].records[path] = found
+                matches[claim.key].files.append(ContentMatch(path, found))
                 arrivals[digest] += arrived
     # Each arrival stands for one departure, so deleting one of two copies still counts.
     departures = [(row.path, row.content_hash, c.key) for c in claims for row in c.rows]

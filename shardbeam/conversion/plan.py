@@ -25,6 +25,8 @@ _SHARD_BYTES = 100 * 10**6
 _SHARD_SOURCE_BYTES = 10**9
 _SHARD_IMAGES = 2**16
 _MAX_DOUBLINGS = 16
+_GROUP_IMAGES = 25_000
+_MAX_GROUPS = 1024
 
 
 class ShardKey(NamedTuple):
@@ -68,6 +70,10 @@ class Plan:
             "backend": self.baseline.backend,
             "pixel_algorithm": ALGORITHM_VERSION,
         }
+
+    def content_group(self, content_hash: str) -> int:
+        """Which of a few groups, each small enough for one worker, a content belongs to."""
+        return int(content_hash[:4], 16) % min(self.found // _GROUP_IMAGES + 1, _MAX_GROUPS)
 
     def shard_keys(self) -> list[ShardKey]:
         splits = self.splits.items()

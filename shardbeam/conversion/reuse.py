@@ -49,11 +49,16 @@ class Unmatched(NamedTuple):
     rows: Batch[UnmatchedRow]
 
 
+class ContentMatch(NamedTuple):
+    path: str
+    """Of an unmatched file."""
+    record: PreviousRecord
+
+
 class ContentMatches(NamedTuple):
     """Some of what was found by content for one shard."""
 
-    records: dict[str, PreviousRecord]
-    """By the path of an unmatched file."""
+    files: Batch[ContentMatch]
     moved: set[str]
     """The paths of unmatched rows whose content is now elsewhere."""
 
@@ -90,7 +95,7 @@ class ShardTask(NamedTuple):
     """A shard that has yet to be written."""
 
     inputs: ShardInputs
-    by_content: dict[str, PreviousRecord]
+    by_content: Batch[ContentMatch]
 
 
 def is_unchanged(entry: Entry, record: PreviousRecord, same_source: bool) -> bool:
@@ -171,7 +176,7 @@ def settle_shard(
     by_content: dict[str, PreviousRecord] = {}
     moved: set[str] = set()
     for part in matches:
-        by_content.update(part.records)
+        by_content.update(part.files)
         moved |= part.moved
     for file in unmatched.files:
         record = by_content.get(file.path)
@@ -191,7 +196,7 @@ def settle_shard(
     if isinstance(shard, ShardInputs):
         if not (staged := find_staged(shard, job, plan)):
             counts.update(shards_to_write=1, images_to_write=len(shard.entries))
-            return ShardTask(shard, by_content), changes
+            return ShardTask(shard, Batch(map(ContentMatch._make, by_content.items()))), changes
         shard, counts["resumed_shards"] = staged, 1
     counts["bytes_to_write"] = 0
     return shard, changes

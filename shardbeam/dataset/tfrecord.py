@@ -19,7 +19,10 @@ _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
 _MAX_RECORD_BYTES = 2**31
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # No name, time or system.
-_STORED_BLOCK = struct.pack("<BHH", 0, _HEADER.size, _HEADER.size ^ 0xFFFF)
+_STORED_BLOCK = struct.Struct("<BHH")
+_MAX_STORED_BYTES = 0xFFFF
+_JPEG_HEADER_BYTES = 1024
+_SAMPLED_WORDS = 128
 _FINAL_BLOCK = b"\x03\x00"
 
 
@@ -36,16 +39,40 @@ def _masked_crc(data: bytes) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def pack_record(payload: bytes, compression: str) -> Packed:
+def _stored_blocks(data: bytes | memoryview) -> Iterator[bytes | memoryview]:
+    """`data` as deflate blocks that hold it as it is."""
+    for start in range(0, len(data), _MAX_STORED_BYTES):
+        block = data[start : start + _MAX_STORED_BYTES]
+        yield _STORED_BLOCK.pack(0, len(block), len(block) ^ 0xFFFF)
+        yield block
+
+
+def _repeats_itself(data: memoryview) -> bool:
+    """Judged from a sample. A flat area of a JPEG is one short pattern over and over."""
+    words = data[: len(data) // 4 * 4].cast("I")
+    sample = words[:: max(1, len(words) // _SAMPLED_WORDS)]
+    return len(set(sample)) < len(sample)
+
+
+def pack_record(payload: bytes, compression: str, mostly_jpeg: bool = False) -> Packed:
+    """Of a photo's JPEG only the header shrinks, so the rest is not deflated, nor inflated."""
     header = _HEADER.pack(len(payload), _masked_crc(struct.pack("<Q", len(payload))))
     body = payload + _FOOTER.pack(_masked_crc(payload))
     length = len(header) + len(body)
     if compression == "none":
         return Packed(header + body, length, 0)
+    view, deflated = memoryview(body), len(body)
+    if mostly_jpeg and not _repeats_itself(view[_JPEG_HEADER_BYTES:]):
+        deflated = _JPEG_HEADER_BYTES
     # Started with no history, ISA-L's output depends on the address of its state, and so
     # varies between processes. The header is therefore stored as it is, and is the history.
     deflate = isal_zlib.compressobj(1, wbits=-15, zdict=header)
-    parts = [_STORED_BLOCK, header, deflate.compress(body), deflate.flush(isal_zlib.Z_SYNC_FLUSH)]
+    parts = [
+        *_stored_blocks(header),
+        deflate.compress(view[:deflated]),
+        deflate.flush(isal_zlib.Z_SYNC_FLUSH),
+        *_stored_blocks(view[deflated:]),
+    ]
     return Packed(b"".join(parts), length, isal_zlib.crc32(body, isal_zlib.crc32(header)))
 
 

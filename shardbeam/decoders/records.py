@@ -12,6 +12,8 @@ from shardbeam.pixels.encode import channel_sums, encode_pixels
 from shardbeam.settings import Settings
 from shardbeam.settings.schemas import feature_names
 
+_MOSTLY = 0.95
+
 
 def _pack(entry: Entry, image: bytes, height: int, width: int, settings: Settings) -> Packed:
     label, name = UNLABELLED if entry.label is None else entry.label, entry.label_name
@@ -30,7 +32,8 @@ def _pack(entry: Entry, image: bytes, height: int, width: int, settings: Setting
     }
     names = feature_names(settings.schema, settings.image_key)
     example = serialize_example({name: facts[fact] for fact, name in names.items()}, entry.features)
-    return pack_record(example, settings.compression)
+    mostly_jpeg = settings.encoding == "jpeg" and len(image) > _MOSTLY * len(example)
+    return pack_record(example, settings.compression, mostly_jpeg)
 
 
 def _record(

@@ -38,7 +38,7 @@ def _shards_to_search(plan: Plan, wanted: Sizes) -> Iterator[PreviousShard]:
 
 def _search(shard: PreviousShard, plan: Plan, wanted: Sizes) -> Iterator[Any]:
     if previous := read_previous(shard, plan):
-        candidates, sizes = find_candidates(previous, wanted)
+        candidates, sizes = find_candidates(previous, wanted, plan)
         yield candidates
         yield aside(sizes)
 
@@ -55,17 +55,18 @@ class MatchContents(beam.PTransform):
     plans: beam.PCollection
 
     def expand(self, comparisons: beam.PCollection) -> beam.PCollection:
+        plan = AsSingleton(self.plans)
         unmatched = comparisons | "Unmatched" >> map_(lambda compared: compared.unmatched)
         wanted = AsSingleton(unmatched | "Sizes" >> map_(wanted_sizes) | "Wanted" >> merge(set))
         shards = self.plans | "ListPrevious" >> flat_map(_shards_to_search, wanted)
         candidates, sizes = two_outputs(
             spread(shards, "Spread", self.job.placement),
             "Search",
-            flat_map(_search, AsSingleton(self.plans), wanted),
+            flat_map(_search, plan, wanted),
         )
         held = AsSingleton(sizes | "Held" >> merge(set), default_value=frozenset())
         return shuffle(
             "ByContent",
             candidates | "Key" >> to_groups(dict),
-            unmatched | "Hash" >> to_groups(make_claims, held, self.job.source.store),
+            unmatched | "Hash" >> to_groups(make_claims, held, self.job.source.store, plan),
         ) | "Match" >> to_groups(_match)

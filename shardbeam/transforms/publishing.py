@@ -31,15 +31,15 @@ from shardbeam.transforms.common import (
 )
 
 
-def _review(built: BuiltShard, job: Job) -> Iterator[Any]:
+def _review(built: BuiltShard, job: Job, approval: Approval) -> Iterator[Any]:
     """Gives the shard's tally, with its offsets file if it needs one; and its contents."""
     index = built.read_index(job.output)
-    by_prefix: dict[str, Batch[Occurrence]] = defaultdict(Batch)
+    groups: dict[int, Batch[Occurrence]] = defaultdict(Batch)
     for row in index.rows():
         if not row.reason:
             occurrence = Occurrence(row.content_hash, built.key.split, row.label)
-            by_prefix[row.content_hash[:2]].append(occurrence)
-    yield aside(by_prefix)
+            groups[approval.plan.content_group(row.content_hash)].append(occurrence)
+    yield aside(groups)
     if name := offsets_name(built.shard_file.name):
         offsets = stage_text(job.output, name, offsets_text(index.rows()))
         built = built._replace(offsets_file=offsets)
@@ -65,11 +65,12 @@ class PublishDataset(beam.PTransform):
     approval: beam.PCollection
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        tallies, contents = two_outputs(shards, "Review", flat_map(_review, self.job))
+        approval = AsSingleton(self.approval)
+        tallies, contents = two_outputs(shards, "Review", flat_map(_review, self.job, approval))
         by_content = shuffle("ByContent", contents | "Key" >> to_groups(dict))
         _ = by_content | "CountDuplicates" >> map_(_count_duplicates)
         return (
             tallies
             | "MergeTallies" >> merge(Tally)
-            | "Publish" >> map_(_publish, self.job, AsSingleton(self.approval))
+            | "Publish" >> map_(_publish, self.job, approval)
         )
