@@ -9,7 +9,7 @@ PRISM = .tools/go/bin/prism
 UV = .tools/uv/bin/uv
 GO_INSTALL = GOBIN=$(CURDIR)/.tools/go/bin go install
 
-.PHONY: demo test test-integration test-versions test-windows test-airflow test-container test-statistics lint pin
+.PHONY: demo test test-integration test-versions test-windows test-airflow test-container test-statistics lint pin generated
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/draw_shapes.py demo/images
@@ -47,6 +47,10 @@ lint: $(VENV)/.dev
 pin: $(UV)
 	$(UV) pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --no-emit-package shardbeam --quiet --output-file constraints.txt
+
+# The files that are derived from the settings.
+generated: $(VENV)/.dev
+	$(BIN)/python tools/write_stub.py > shardbeam/__init__.pyi
 	$(BIN)/python -m shardbeam.cli.template > docker/flex-template.json
 
 $(BIN)/python:

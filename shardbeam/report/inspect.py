@@ -1,8 +1,9 @@
 """What a source tree or a dataset holds."""
 
+import os
 import posixpath
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardbeam.catalog.classes import build_vocabulary
 from shardbeam.catalog.folders import Hints, Survey, choose_layout, read_items
@@ -21,6 +22,9 @@ from shardbeam.settings.keywords import (
     with_keywords,
 )
 from shardbeam.settings.options import Scope, Settings, parse_settings
+
+if TYPE_CHECKING:
+    from shardbeam.reading.dataset import Dataset
 
 _KEYWORDS = [*setting_keywords(["pattern"]), *STORAGE_KEYWORDS]
 
@@ -80,13 +84,15 @@ def _source(source: Source, settings: Settings) -> dict[str, Any]:
 
 
 @with_keywords(_KEYWORDS)
-def inspect(path: Location, **options: Any) -> dict[str, Any]:
+def inspect(path: "Dataset | Location", **options: Any) -> dict[str, Any]:
     """The splits, classes and counts of a source tree or a dataset. Nothing is decoded.
 
     Raises ShardbeamError for a tree whose layout is in doubt, as `convert` would.
     """
     refuse_unknown(options, _KEYWORDS)
     with plain_os_errors():
+        if not isinstance(path, str | os.PathLike):
+            return _dataset(path.store)
         source = open_source(path, options=options)
         manifest = None if source.glob else source.store.read_if_present(MANIFEST)
         if manifest and b'"format_version"' in manifest and isinstance(source.store, Store):

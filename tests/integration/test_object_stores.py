@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import itertools
 import json
 import os
@@ -10,12 +11,14 @@ from helpers import (
     COMMAND,
     cli,
     contents,
+    convert_items,
     encoded,
     failure,
     labels,
     picture,
     portable_part,
     put,
+    rejected,
     summary_of,
     wait_for,
 )
@@ -273,3 +276,36 @@ def test_gcs_caches_get_no_chance_to_serve_an_old_file(gs_bucket, source):
     assert shardbeam.open_dataset(url).classes == shardbeam.open_dataset(url).classes
     reads = [path for _, path, _ in gs_bucket.proxy.requests if "manifest" in path]
     assert len(set(reads)) == len(reads) == 2
+
+
+def test_moving_to_a_bucket_and_renaming_there_decode_nothing(bucket, source, out):
+    shardbeam.convert(source, out, num_shards=2)
+    output = f"{bucket.url}/out"
+    assert summary_of(bucket.put("data", contents(source)), output, previous=out)["decoded"] == 0
+    assert portable_part(bucket.contents("out")) == portable_part(contents(out))
+    renamed = {name.replace("cat", "lion"): data for name, data in contents(source).items()}
+    assert summary_of(bucket.put("other", renamed), output)["decoded"] == 0
+    assert shardbeam.verify(output) == 32
+
+
+def test_an_object_that_gcs_unzips_is_not_decoded_again(gs_bucket, out):
+    blob = gs_bucket.client.blob("data/a/0.jpg")
+    blob.content_encoding = "gzip"
+    blob.upload_from_string(gzip.compress(encoded(picture())))
+    runs = [summary_of(f"{gs_bucket.url}/data", out) for _ in range(2)]
+    assert [(run["decoded"], run["records"]) for run in runs] == [(1, 1), (0, 1)]
+
+
+def test_items_in_a_bucket_are_looked_up_by_the_page(bucket, out):
+    names = [f"a/{n:04d}.jpg" for n in range(1200)]
+    url = bucket.put("data", dict.fromkeys(names, encoded(picture())))
+    store = open_store(url)
+    listed = {f.path: f for part in store.partition(None) for f in store.scan(part, None)}
+    for wanted in names, names[::100], names[5:40] + names[-3:], names[:1]:
+        bucket.proxy.requests.clear()
+        assert store.find([*wanted, "a/0500x.jpg", "z.jpg"]) == {n: listed[n] for n in wanted}
+        assert len(bucket.proxy.requests) <= 15
+
+    items = [shardbeam.Item(path, "x") for path in (names[0], f"{url}/{names[1]}", "a/none.jpg")]
+    convert_items(items, url, out, size=8)
+    assert (sorted(labels(out)), list(rejected(out))) == (names[:2], ["a/none.jpg"])

@@ -150,7 +150,12 @@ def test_dataflows_graph(gs_bucket, source):
     _, stages = fn_runner.FnApiRunner().create_stages(
         beam_runner_api_pb2.Pipeline.FromString(large)
     )
-    steps = ["ListImages/Divide", "ListImages/List", "BuildShards/Build", "PublishDataset/Publish"]
+    steps = [
+        "ReadFolders/Divide",
+        "ReadFolders/List",
+        "BuildShards/Build",
+        "PublishDataset/Publish",
+    ]
     homes = [
         s.name for step in steps for s in stages if any(t.unique_name == step for t in s.transforms)
     ]
@@ -218,3 +223,39 @@ def test_transform_on_a_portable_runner_and_s3(s3_bucket, source):
     files = s3_bucket.contents("out")
     assert json.loads(files["transform.json"])["files"] == sorted(files.keys() - {"transform.json"})
     assert sorted(files["transform_fn/assets/labels"].split()) == [b"cat", b"dog"]
+
+
+OWN_ITEMS = """
+import sys, apache_beam as beam, shardbeam
+source, out, *options = sys.argv[1:]
+with beam.Pipeline(argv=options) as p:
+    p | "All" >> shardbeam.ImagesToTFRecords(source, out + "/all", size=64)
+    listed = p | shardbeam.ListImages(source) | beam.Filter(lambda item: item.label != "dog")
+    listed | "Some" >> shardbeam.ImagesToTFRecords(source, out + "/some")
+    item = shardbeam.Item("val/dog/1.jpg", label="cat", features={"weight": 0.5})
+    p | beam.Create([item]) | "Own" >> shardbeam.ImagesToTFRecords(source, out + "/own")
+"""
+
+
+@pytest.mark.parametrize("runner", ["prism", "portable", "multi_processing"])
+def test_a_users_pipeline_and_its_rerun_by_content(runner, source, out, tmp_path):
+    def run(output, options):
+        subprocess.run([sys.executable, "-c", OWN_ITEMS, source, output, *options], check=True)
+
+    with contextlib.ExitStack() as stack:
+        if runner == "portable":
+            options = stack.enter_context(portable())[1]
+        elif runner == "prism":
+            options = ["--runner=PrismRunner", f"--prism_location={tool('prism')}"]
+        else:
+            options = ["--runner=FnApiRunner", f"--direct_running_mode={runner}"]
+        for _ in "first run", "rerun":
+            run(out, options)
+            run(tmp_path / "local", ["--runner=FnApiRunner"])
+            assert contents(out) == contents(tmp_path / "local")
+            assert [shardbeam.verify(out / name) for name in ("all", "some", "own")] == [32, 16, 1]
+            if (source / "train/cat").exists():
+                (source / "train/cat").rename(source / "train/kitten")
+        (source / "train/kitten").rename(source / "train/cat")
+        summary = json.loads(cli("convert", source, out / "all", "--json", *options).stdout)
+    assert (summary["decoded"], summary["reused"]) == (0, 32)
