@@ -26,8 +26,9 @@ _FAILURE_LOGGERS = (
     "apache_beam.runners.portability.portable_runner",
     "apache_beam.runners.worker.sdk_worker",
 )
+# Our message may have several lines, but no blank one, as lies between chained tracebacks.
 _REMOTE_CAUSE = re.compile(
-    r"(?:ShardbeamError: |Error: (?=\[Errno))(.+?) \[while running", re.DOTALL
+    r"(?:ShardbeamError: |Error: (?=\[Errno))((?:.|\n(?!\n))+?) \[while running"
 )
 _STILL_RUNNING = "the job itself goes on, until it ends or you cancel it on its runner"
 

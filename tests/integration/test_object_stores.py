@@ -67,9 +67,8 @@ def test_reruns(bucket, source, tmp_path):
     url, output = bucket.put("data", contents(source)), f"{bucket.url}/data/records"
     shardbeam.convert(url, output, num_shards=2)
     assert summary_of(url, output, num_shards=2)["shards_written"] == 0
-    bucket.put(
-        "data", {"train/cat/0.jpg": encoded(picture(1)), "val/dog/new.jpg": encoded(picture(2))}
-    )
+    other = encoded(picture(size=(200, 100)))  # Of a size that no file has had.
+    bucket.put("data", {"train/cat/0.jpg": other, "val/dog/new.jpg": other + b"!"})
     bucket.proxy.requests.clear()
     summary = summary_of(url, output, num_shards=3)
     assert (summary["added"], summary["changed"], summary["reused"]) == (1, 1, 31)

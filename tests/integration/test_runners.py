@@ -81,6 +81,9 @@ def test_portable_runner(s3_bucket, source, expected, out):
         put(source, "val/Cat/0.jpg")
         shutil.rmtree(source / "val/cat")
         assert failure(cli("convert", source, out, *options)).endswith("to keep them apart.")
+        nested = make_tree(out.with_name("nested"), {"photos/cat": 1, "photos/dog": 1})
+        result = cli("convert", nested, out, *options)
+        assert failure(result) and "\n    --pattern 'photos/{label}/**'\n" in result.stderr
 
 
 def test_a_worker_is_killed(tmp_path, out):
