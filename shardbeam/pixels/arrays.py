@@ -7,7 +7,8 @@ from PIL import Image
 Pixels = npt.NDArray[np.uint8]
 """Height x width x 1 for grey, or x 4 for RGB and an unused byte.
 
-That is Pillow's own layout and the fastest for SIMD code, so no step needs a copy.
+That is Pillow's own layout and the fastest for SIMD code, so no step needs a copy. A decoder
+may also give x 3, which `to_pixels` widens.
 """
 Stored = npt.NDArray[np.uint8]
 """Height x width x 1 or 3, as users get it."""
@@ -15,15 +16,17 @@ Stored = npt.NDArray[np.uint8]
 
 def to_pixels(image: Pixels | Image.Image) -> Pixels:
     if not isinstance(image, Image.Image):
-        return image
+        if image.shape[2] != 3:
+            return image
+        image = view_as_image(image)
     data = image.tobytes("raw", "L" if image.mode == "L" else "RGBX")
     return np.frombuffer(data, np.uint8).reshape(image.height, image.width, -1)
 
 
-def view_as_image(pixels: Pixels, mode: str = "RGBX") -> Image.Image:
-    """An image on the same memory. `mode` is for colour, and must have four bands."""
+def view_as_image(pixels: Pixels) -> Image.Image:
+    """An image on the same memory; or a copy, for a depth of 3, which Pillow cannot share."""
     height, width, depth = pixels.shape
-    mode = "L" if depth == 1 else mode
+    mode = {1: "L", 3: "RGB", 4: "RGBX"}[depth]
     return Image.frombuffer(mode, (width, height), np.ascontiguousarray(pixels), "raw", mode, 0, 1)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from shardbeam.errors import ShardbeamError
+from shardbeam.pixels.platforms import has_simd_resizer
 
 
 def _load_cpu() -> Callable[..., Any]:
@@ -45,4 +46,5 @@ BACKENDS = {
 
 def backend_name(device: str) -> str:
     """What this machine would make pixels with. Two names mean two sets of pixels."""
-    return BACKENDS[device].name
+    name = BACKENDS[device].name  # The GPU back end also resizes some files on the CPU.
+    return name if has_simd_resizer() else f"{name}-pillow"

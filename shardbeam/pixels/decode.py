@@ -2,17 +2,18 @@
 
 import contextlib
 import functools
-import io
+import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from shardbeam.errors import BadImageError, ShardbeamError
-from shardbeam.pixels import formats
-from shardbeam.pixels.png import decode_png, open_png
+from shardbeam.pixels import color, formats
+from shardbeam.pixels.arrays import Stored, to_image
+from shardbeam.pixels.source_image import SourceImage
 
-_EXIF_ORIENTATION = 0x0112
 _TOO_MANY_PIXELS = f"more pixels than the limit of {formats.MAX_PIXELS:,}"
 
 
@@ -33,50 +34,30 @@ def blaming_the_file(kind: str) -> Iterator[None]:
 
 
 @functools.cache
-def _enable_heif() -> None:
-    try:
-        import pillow_heif
-    except ImportError:
-        raise ShardbeamError(
-            "Reading HEIC needs an extra: run `pip install pillow-heif`, or install shardbeam"
-            " with [heic]."
-        ) from None
-    pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
+def _reader(kind: str) -> Callable[[bytes, str], SourceImage]:
+    reader: type[SourceImage] = pkgutil.resolve_name(
+        f"shardbeam.pixels.{formats.FORMATS[kind].reader}"
+    )
+    return reader
 
 
-def open_image(data: bytes) -> tuple[bytes, Image.Image, str]:
-    """Reads the header, and returns the bytes to decode, the image and its format."""
+def open_image(data: bytes) -> SourceImage:
+    """Reads the header."""
     kind = formats.identify(data)
     if kind is None:
         raise BadImageError(formats.explain_unknown(data))
-    if kind == "HEIF":
-        _enable_heif()
+    reader = _reader(kind)
     with blaming_the_file(kind):
-        if kind == "PNG":
-            data, image = open_png(data)
-        else:
-            image = Image.open(io.BytesIO(data), formats=[kind])
-    if image.width * image.height > formats.MAX_PIXELS:
+        source = reader(data, kind)
+    if source.size[0] * source.size[1] > formats.MAX_PIXELS:
         raise BadImageError(_TOO_MANY_PIXELS)
-    return data, image, kind
+    return source
 
 
-def orientation_of(image: Image.Image) -> int:
-    """The EXIF orientation; 1 if it is absent or nonsense."""
-    if "exif" not in image.info:
-        return 1
-    try:
-        exif = Image.Exif()
-        exif.load(image.info["exif"])
-        value = exif.get(_EXIF_ORIENTATION)
-    except Exception:  # Broken EXIF does not spoil a good picture.
-        return 1
-    return value if isinstance(value, int) and 1 <= value <= 8 else 1
-
-
-def decode_whole(data: bytes, image: Image.Image) -> Image.Image:
-    """The first frame of what `open_image` returned."""
-    if image.format == "PNG":
-        return decode_png(data, image)
-    image.load()
-    return image
+def decode_flat(data: bytes) -> Stored:
+    """A whole picture as its file holds it, on white: not turned, and with no colour profile."""
+    source = open_image(data)
+    with blaming_the_file(source.format):
+        decoded = source.decode(1)
+        image = decoded if isinstance(decoded, Image.Image) else to_image(decoded)
+        return np.atleast_3d(np.asarray(color.flatten(image, None)[0]))

@@ -16,8 +16,9 @@ from torchcodec.decoders import decode_jpeg
 from shardbeam.errors import ShardbeamError
 from shardbeam.pixels import color, cpu
 from shardbeam.pixels.arrays import Pixels
-from shardbeam.pixels.cpu import Opened, Picture, Turn
+from shardbeam.pixels.cpu import Lock, Opened, Picture
 from shardbeam.pixels.geometry import Axis
+from shardbeam.pixels.jpeg import JpegImage
 from shardbeam.settings import Settings
 
 DEVICE = "cuda"
@@ -34,7 +35,10 @@ def _check_usable() -> None:
 
 
 def _suits(opened: Opened, settings: Settings) -> bool:
-    data, image, facts = opened
+    source = opened.source
+    if not isinstance(source, JpegImage):
+        return False
+    data, image, profile = source.data, source.image, cpu.profile_of(source, settings)
     if not isinstance(image, JpegImagePlugin.JpegImageFile) or image.fp is None:
         return False
     plain = (
@@ -44,7 +48,7 @@ def _suits(opened: Opened, settings: Settings) -> bool:
         and [layer[0] for layer in image.layer] == [1, 2, 3]
         and JpegImagePlugin.get_sampling(image) >= 0
         and image.width * image.height <= BATCH_PIXELS
-        and not (facts.profile and color.is_far_from_srgb(facts.profile))
+        and not (profile and color.is_far_from_srgb(profile))
     )
     # nvJPEG gives a full-size picture for a file that is cut short. The header has been read,
     # so an end marker after this point is not a thumbnail's.
@@ -91,9 +95,10 @@ def _resample(batch: list[Opened], kernel: str) -> list[Pixels | None]:
     """Raises RuntimeError if the decoder refuses a file. None marks a picture in doubt."""
     with warnings.catch_warnings(action="ignore"):  # Of the read-only buffers.
         # The decoder would turn the pictures by their EXIF, which the geometry sees to.
-        images = decode_jpeg([_EXIF.sub(_UNUSED_MARKER, o.data) for o in batch], device=DEVICE)
-    heights, widths = ([opened.facts.stored_size[axis] for opened in batch] for axis in (0, 1))
-    rows, columns = ([opened.facts.geometry[axis] for opened in batch] for axis in (0, 1))
+        files = [_EXIF.sub(_UNUSED_MARKER, opened.source.data) for opened in batch]
+        images = decode_jpeg(files, device=DEVICE)
+    heights, widths = ([opened.source.size[axis] for opened in batch] for axis in (0, 1))
+    rows, columns = ([opened.geometry[axis] for opened in batch] for axis in (0, 1))
     stack = torch.zeros((len(batch), 3, max(heights), max(widths)), device=DEVICE)
     for slot, image, height, width in zip(stack, images, heights, widths, strict=True):
         slot[:, :height, :width] = image
@@ -107,7 +112,7 @@ def _resample(batch: list[Opened], kernel: str) -> list[Pixels | None]:
         torch.nn.functional.pad(small.byte().permute(0, 2, 3, 1), (0, 1)).contiguous().cpu().numpy()
     )
     return [
-        None if doubt else pixels[: o.facts.geometry.rows.length, : o.facts.geometry.columns.length]
+        None if doubt else pixels[: o.geometry.rows.length, : o.geometry.columns.length]
         for o, pixels, doubt in zip(batch, host, flat.tolist(), strict=True)
     ]
 
@@ -127,9 +132,7 @@ def _resample_what_decodes(batch: list[Opened], kernel: str) -> list[Pixels | No
     return [pixels for opened in batch for pixels in _resample_what_decodes([opened], kernel)]
 
 
-def render_all(
-    files: Sequence[bytes], settings: Settings, take_turn: Turn
-) -> Iterator[Picture | str]:
+def render_all(files: Sequence[bytes], settings: Settings, lock: Lock) -> Iterator[Picture | str]:
     """A picture for each file, or the reason why there is none."""
     _check_usable()
     headers = {
@@ -141,8 +144,8 @@ def render_all(
     # An image takes room at its own size or at the output's, whichever is larger.
     sizes = {
         n: (
-            max(o.facts.stored_size[0], o.facts.geometry.rows.length),
-            max(o.facts.stored_size[1], o.facts.geometry.columns.length),
+            max(o.source.size[0], o.geometry.rows.length),
+            max(o.source.size[1], o.geometry.columns.length),
         )
         for n, o in suited.items()
     }
@@ -152,6 +155,7 @@ def render_all(
         done.update(zip(numbers, results, strict=True))
     for number, data in enumerate(files):
         if (pixels := done.get(number)) is not None:
-            yield cpu.finish(pixels, suited[number].facts, settings)
+            opened = suited[number]
+            yield cpu.finish(pixels, opened, cpu.profile_of(opened.source, settings), settings)
         else:
-            yield from cpu.render_all([data], settings, take_turn)
+            yield from cpu.render_all([data], settings, lock)

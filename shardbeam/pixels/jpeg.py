@@ -3,9 +3,10 @@
 import re
 
 import simplejpeg
-from PIL import Image
 
 from shardbeam.pixels.arrays import Pixels
+from shardbeam.pixels.pillow_formats import PillowImage
+from shardbeam.pixels.source_image import Decoded
 
 # libjpeg only warns of these, and fills what it cannot read with grey.
 _DAMAGE = re.compile(
@@ -43,21 +44,26 @@ def _decode_strictly(data: bytes, space: str, least: dict[str, int]) -> Pixels |
     return pixels
 
 
-def decode_jpeg(data: bytes, image: Image.Image, reduction: int) -> Pixels | None:
-    """Decodes at 1/`reduction` of the size, rounded up: into pixels, or else into `image`.
+class JpegImage(PillowImage):
+    reductions = (1, 2, 4, 8)  # libjpeg also scales by 3/8 and so on, but slowly.
 
-    simplejpeg goes first, since it reports the damage that Pillow paints over. It stops at
-    libjpeg's first warning, so a harmless one in the header must not be left to hide the rest.
-    Pillow takes CMYK, and the files at whose other oddities simplejpeg stops.
-    """
-    height, width = -(-image.height // reduction), -(-image.width // reduction)
-    space = {"L": "GRAY", "RGB": "RGBX"}.get(image.mode, "CMYK")
-    least = {"min_height": height, "min_width": width} if reduction > 1 else {}
-    pixels = _decode_strictly(data, space, least)
-    if pixels is None and (tidy := _tidy_header(data, "progressive" in image.info)) != data:
-        pixels = _decode_strictly(tidy, space, least)
-    if pixels is not None and space != "CMYK" and pixels.shape[:2] == (height, width):
-        return pixels
-    image.draft(None, (image.width // reduction, image.height // reduction))
-    image.load()
-    return None
+    def pixels_held(self, reduction: int) -> int:
+        return super().pixels_held(1 if "progressive" in self.image.info else reduction)
+
+    def decode(self, reduction: int) -> Decoded:
+        """simplejpeg goes first, since it reports the damage that Pillow paints over. It stops at
+        libjpeg's first warning, so a harmless one in the header must not be left to hide the rest.
+        Pillow takes CMYK, and the files at whose other oddities simplejpeg stops.
+        """
+        data, image = self.data, self.image
+        height, width = -(-image.height // reduction), -(-image.width // reduction)
+        space = {"L": "GRAY", "RGB": "RGBX"}.get(image.mode, "CMYK")
+        least = {"min_height": height, "min_width": width} if reduction > 1 else {}
+        pixels = _decode_strictly(data, space, least)
+        if pixels is None and (tidy := _tidy_header(data, "progressive" in image.info)) != data:
+            pixels = _decode_strictly(tidy, space, least)
+        if pixels is not None and space != "CMYK" and pixels.shape[:2] == (height, width):
+            return pixels
+        image.draft(None, (image.width // reduction, image.height // reduction))
+        image.load()
+        return image

@@ -1,50 +1,35 @@
 """Carries out a `Geometry` on the CPU."""
 
 import functools
-import math
+from collections.abc import Callable
 
 import numpy as np
-from cykooz_resizer import CropBox, FilterType, ResizeAlg, ResizeOptions, Resizer
 from PIL import Image
 
-from shardbeam.pixels.arrays import Pixels, to_image, to_pixels, view_as_image
+from shardbeam.errors import ShardbeamError
+from shardbeam.pixels.arrays import Pixels, to_pixels, view_as_image
 from shardbeam.pixels.geometry import Axis, Geometry
-
-# The same kernels as Pillow's filters of these names.
-_FILTERS = {
-    "bicubic": FilterType.catmull_rom,
-    "bilinear": FilterType.bilinear,
-    "lanczos": FilterType.lanczos3,
-}
-_FOUR_BANDS = "CMYK"  # The one mode in which the resizer takes four bands, none of them alpha.
-_idle_resizers: list[Resizer] = []  # Each keeps its scratch buffers, and serves one thread.
+from shardbeam.pixels.platforms import has_simd_resizer
 
 
-def _extent(axis: Axis) -> tuple[float, float]:
-    """Start and length, such that their sum never rounds past the edge."""
-    length = axis.stop - axis.start
-    return axis.start, math.nextafter(length, 0) if axis.start + length > axis.stop else length
+def resize_with_pillow(
+    image: Pixels | Image.Image, rows: Axis, columns: Axis, kernel: str
+) -> Pixels:
+    image = image if isinstance(image, Image.Image) else view_as_image(image)
+    box = columns.start, rows.start, columns.stop, rows.stop
+    size = columns.length, rows.length
+    return to_pixels(image.resize(size, Image.Resampling[kernel.upper()], box))
 
 
-@functools.lru_cache(1024)
-def _options(rows: Axis, columns: Axis, kernel: str) -> ResizeOptions:
-    (top, height), (left, width) = _extent(rows), _extent(columns)
-    algorithm = ResizeAlg.convolution(_FILTERS[kernel])
-    return ResizeOptions(algorithm, crop_box=CropBox(left, top, width, height))
-
-
-def _convolve(image: Pixels | Image.Image, rows: Axis, columns: Axis, kernel: str) -> Pixels:
-    source = image if isinstance(image, Image.Image) else view_as_image(image, _FOUR_BANDS)
-    pixels = np.empty((rows.length, columns.length, 1 if source.mode == "L" else 4), np.uint8)
-    target = view_as_image(pixels, "RGBA" if source.mode == "RGB" else _FOUR_BANDS)
-    target.readonly = 0
+@functools.cache
+def _resizer() -> Callable[[Pixels | Image.Image, Axis, Axis, str], Pixels]:
+    if not has_simd_resizer():
+        return resize_with_pillow
     try:
-        resizer = _idle_resizers.pop()
-    except IndexError:
-        resizer = Resizer()
-    resizer.resize_pil(source, target, _options(rows, columns, kernel))
-    _idle_resizers.append(resizer)
-    return pixels
+        from shardbeam.pixels import simd_resize
+    except ImportError as error:  # Pillow's pixels must not be stored under the other's name.
+        raise ShardbeamError(f"cykooz.resizer is installed, but cannot load ({error}).") from None
+    return simd_resize.resize
 
 
 def resample(
@@ -60,17 +45,8 @@ def resample(
         return to_pixels(image)[
             int(rows.start) : int(rows.stop), int(columns.start) : int(columns.stop)
         ]
-    if kernel == "nearest":
-        size, box = (
-            (columns.length, rows.length),
-            (columns.start, rows.start, columns.stop, rows.stop),
-        )
-        return to_pixels(to_image(image).resize(size, Image.Resampling.NEAREST, box))
-    height = image.height if isinstance(image, Image.Image) else len(image)
-    if height < rows.length:  # The horizontal pass is the slow one: do it on the fewer rows.
-        image = _convolve(image, Axis(0, height, height), columns, kernel)
-        columns = Axis(0, columns.length, columns.length)
-    return _convolve(image, rows, columns, kernel)
+    resize = resize_with_pillow if kernel == "nearest" else _resizer()
+    return resize(image, rows, columns, kernel)
 
 
 def orient_and_pad(pixels: Pixels, geometry: Geometry) -> Pixels:

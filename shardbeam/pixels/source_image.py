@@ -1,0 +1,37 @@
+"""What the reader of every source format provides."""
+
+import abc
+
+from PIL import Image
+
+from shardbeam.pixels.arrays import Pixels
+from shardbeam.settings.values import Size
+
+Decoded = Pixels | Image.Image
+
+
+class SourceImage(abc.ABC):
+    """An image file whose header has been read. Decoding may correct what the header said."""
+
+    size: Size
+    """Height and width, before the picture is turned upright."""
+    orientation = 1
+    """As in EXIF."""
+    profile: bytes | None = None
+    reductions: tuple[int, ...] = (1,)
+    """The factors by which the decoder can shrink the picture, in rising order."""
+
+    def __init__(self, data: bytes, format: str) -> None:
+        self.data = data
+        self.format = format
+
+    @abc.abstractmethod
+    def decode(self, reduction: int) -> Decoded:
+        """The first frame, at 1/`reduction` of its size, rounded up."""
+
+    def pixels_held(self, reduction: int) -> int:
+        """How many pixels the decoder has in memory at once."""
+        return self.size[0] * self.size[1] // reduction**2
+
+    def close(self) -> None:  # noqa: B027 (most readers hold nothing)
+        """Frees the decoded pixels."""
