@@ -14,14 +14,20 @@ import shardbeam
 _CODECS = ("cykooz.resizer", "isal", "kornia-rs", "pillow", "pillow-heif", "simplejpeg")
 
 
+def _is_marked(requirement: str, name: str) -> bool:
+    return requirement.startswith(name) and ";" in requirement
+
+
 def _requirements(extras: Sequence[str], pin_codecs: bool) -> list[str]:
     declared = (
         need.partition("; extra == ") for need in importlib.metadata.requires("shardbeam") or []
     )
     needs = [need for need, _, extra in declared if not extra or extra.strip('"') in extras]
     for name in _CODECS if pin_codecs else ():
+        # A pin must not ask for a library on a platform that does without it.
+        marker = next((need[need.find(";") :] for need in needs if _is_marked(need, name)), "")
         for found in importlib.metadata.distributions(name=re.sub(r"\W", "_", name)):
-            needs.append(f"{name}=={found.version}")
+            needs.append(f"{name}=={found.version}{marker}")
     return needs
 
 
