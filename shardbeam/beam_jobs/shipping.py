@@ -11,7 +11,7 @@ from pathlib import Path
 import shardbeam
 
 # The libraries whose versions decide a shard's bytes.
-_CODECS = ("cykooz.resizer", "isal", "kornia-rs", "pillow", "pillow-heif", "simplejpeg")
+_CODECS = "cykooz.resizer imagecodecs isal kornia-rs pillow pillow-heif simplejpeg tifffile".split()
 
 
 def _is_marked(requirement: str, name: str) -> bool:

@@ -8,13 +8,15 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from shardbeam.errors import BadImageError
+from shardbeam.errors import ShardbeamError
+from shardbeam.pixels import memory
 from shardbeam.pixels.arrays import to_image
+from shardbeam.pixels.background import put_on_background
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
-_TIFF_BITS_PER_SAMPLE, _TIFF_PHOTOMETRIC = 258, 262
+_TRANSFORM_BYTES = 16 << 20
 _FAR_SHIFT = 18
 
 
@@ -24,8 +26,13 @@ def to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
 
     As in a viewer, a profile that is broken, or is for another mode, is ignored.
     """
-    from PIL import ImageCms
+    from PIL import ImageCms, features
 
+    if not features.check_module("littlecms2"):
+        raise ShardbeamError(
+            "Pillow's littlecms2 module is missing, or cannot load; reinstall Pillow from its"
+            " wheel, or use --color-profile ignore."
+        )
     try:
         transform = ImageCms.buildTransform(
             ImageCms.ImageCmsProfile(io.BytesIO(profile)),
@@ -34,6 +41,7 @@ def to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
             "RGB",
         )
     except (OSError, ValueError, ImageCms.PyCMSError):
+        memory.require(_TRANSFORM_BYTES)
         return None
     # Most profiles are sRGB under some name, and change nothing.
     return None if mode == "RGB" and _shifts(transform).max() <= 1 else transform
@@ -54,41 +62,20 @@ def is_far_from_srgb(profile: bytes) -> bool:
     return bool(transform and _shifts(transform).mean() > _FAR_SHIFT)
 
 
-def flatten(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, bytes | None]:
+def flatten(
+    image: Image.Image, profile: bytes | None, background: str, alpha: Image.Image | None = None
+) -> tuple[Image.Image, bytes | None]:
     """`image` as opaque L or RGB, and the profile that can wait until after resampling."""
-    if image.mode[0] in "IF":
-        image = _to_8_bits(image)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    if profile and (image.mode == "CMYK" or (mode == "RGB" and is_far_from_srgb(profile))):
-        if transform := to_srgb(profile, "CMYK" if image.mode == "CMYK" else "RGB"):
-            image = transform.apply(image if image.mode == "CMYK" else _on_white(image, mode))
-        profile = None
-    return _on_white(image, mode), profile
-
-
-def _on_white(image: Image.Image, mode: str) -> Image.Image:
-    if not image.has_transparency_data:
-        return to_image(image, mode)
-    image, canvas = to_image(image, mode + "A"), Image.new(mode, image.size, "white")
-    canvas.paste(image, mask=image)
-    return canvas
-
-
-def _to_8_bits(image: Image.Image) -> Image.Image:
-    """Scales deep grey: integers from 16 bits (or a TIFF's 12), floats from 0 to 1."""
-    values = np.asarray(image)
-    tags = getattr(image, "tag_v2", {})
-    white = 1 if image.mode == "F" else 2 ** min(16, tags.get(_TIFF_BITS_PER_SAMPLE, [16])[0]) - 1
-    low, high = values.min(), values.max()
-    if not 0 <= low <= high <= white:
-        raise BadImageError(
-            f"its values run from {low:g} to {high:g}, outside 0 to {white}, so black and white"
-            " are undefined"
-        )
-    scaled = np.multiply(values, 255 / white, dtype=np.float32)
-    grey = np.rint(scaled, out=scaled).astype(np.uint8)
-    if tags.get(_TIFF_PHOTOMETRIC) == 0:  # Zero is white, which Pillow heeds only up to 8 bits.
-        grey = 255 - grey
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+    if image.mode == "CMYK":
+        transform = to_srgb(profile, "CMYK") if profile else None
+        image, profile = transform.apply(image) if transform else image, None
+    if alpha is not None:
+        image = Image.merge(mode + "A", [*to_image(image, mode).split(), alpha])
+    if image.has_transparency_data:
+        image = put_on_background(to_image(image, mode + "A"), background)
+    image = to_image(image, mode)
+    if profile and mode == "RGB" and is_far_from_srgb(profile):
+        transform = to_srgb(profile, "RGB")
+        image, profile = transform.apply(image) if transform else image, None
+    return image, profile

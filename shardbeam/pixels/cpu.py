@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from PIL import Image
-
 from shardbeam.errors import BadImageError
 from shardbeam.pixels import color, decode
 from shardbeam.pixels.arrays import Pixels, to_image, to_pixels
 from shardbeam.pixels.geometry import Geometry, plan_geometry
+from shardbeam.pixels.ranges import SampleRange
 from shardbeam.pixels.resample import orient_and_pad, resample
 from shardbeam.pixels.source_image import SourceImage
 from shardbeam.settings import Settings
@@ -32,6 +31,8 @@ class Picture(NamedTuple):
     format: str
     source_size: Size
     """As a viewer shows it."""
+    samples: SampleRange | None = None
+    """Set for a picture of more than 8 bits."""
 
 
 class Opened(NamedTuple):
@@ -48,11 +49,6 @@ def _plan(source: SourceImage, settings: Settings) -> Geometry:
 def open_file(data: bytes, settings: Settings) -> Opened:
     source = decode.open_image(data)
     return Opened(source, _plan(source, settings))
-
-
-def profile_of(source: SourceImage, settings: Settings) -> bytes | None:
-    """The colour profile to convert from."""
-    return source.profile if settings.color_profile == "srgb" else None
 
 
 def _reduction(opened: Opened, settings: Settings) -> int:
@@ -75,29 +71,17 @@ def finish(pixels: Pixels, opened: Opened, profile: bytes | None, settings: Sett
     return Picture(orient_and_pad(pixels, geometry), source.format, size)
 
 
-def _decode(
-    source: SourceImage, reduction: int, settings: Settings
-) -> tuple[Pixels | Image.Image, bytes | None]:
-    """The opaque picture, and the colour profile that is still to be applied."""
-    with decode.blaming_the_file(source.format):
-        decoded, profile = source.decode(reduction), profile_of(source, settings)
-        if not isinstance(decoded, Image.Image):
-            if not (profile and color.is_far_from_srgb(profile)):
-                return decoded, profile
-            decoded = to_image(decoded)
-        return color.flatten(decoded, profile)
-
-
 def render(opened: Opened, settings: Settings, lock: Lock = nullcontext) -> Picture:
     """Raises BadImageError for a bad file."""
     source, reduction = opened.source, _reduction(opened, settings)
     with lock() if source.pixels_held(reduction) > _LARGE_PIXELS else nullcontext():
         try:
-            decoded, profile = _decode(source, reduction, settings)
+            decoded, profile, samples = decode.decode_opaque(source, reduction, settings)
             geometry = _plan(source, settings)  # Decoding may have corrected the header.
             pixels = resample(decoded, geometry, reduction, settings.filter)
             del decoded
-            return finish(pixels, Opened(source, geometry), profile, settings)
+            picture = finish(pixels, Opened(source, geometry), profile, settings)
+            return picture._replace(samples=SampleRange(*samples)) if samples else picture
         finally:
             source.close()
 

@@ -62,9 +62,11 @@ def _jpeg_share(settings: Settings) -> float:
 def _encode_png(pixels: Pixels, settings: Settings) -> bytes:
     import kornia_rs
 
+    from shardbeam.pixels import memory
     from shardbeam.pixels.arrays import to_stored
 
     stored = to_stored(pixels, settings.channels)
+    memory.require(6 * stored.size)
     # Level 1 is ten times as fast as any other, but wasteful on the smallest pictures.
     level = 1 if stored.size > _SMALL_PNG_BYTES else None
     png: bytes = kornia_rs.image.Image.from_numpy(stored).encode("png", compress_level=level)

@@ -21,19 +21,15 @@ class Format(NamedTuple):
 FORMATS = {
     "JPEG": Format(rb"\xff\xd8\xff", "jpg jpeg jpe jfif jif pjpeg mpo", "jpeg:JpegImage"),
     "PNG": Format(rb"\x89PNG\r\n\x1a\n", "png apng", "png:PngImage", may_be_deep=True),
-    "WEBP": Format(rb"RIFF....WEBP", "webp", "pillow_formats:PillowImage"),
+    "WEBP": Format(rb"RIFF....WEBP", "webp", "pillow_formats:WebpImage"),
     "GIF": Format(rb"GIF8[79]a", "gif", "pillow_formats:PillowImage"),
     "BMP": Format(
         rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bmp", "pillow_formats:PillowImage"
     ),
-    "TIFF": Format(
-        rb"II[*+]\0|MM\0[*+]", "tif tiff", "pillow_formats:PillowImage", may_be_deep=True
-    ),
-    "PPM": Format(
-        rb"P[1-6]\s+[#\d]", "ppm pgm pbm pnm", "pillow_formats:PillowImage", may_be_deep=True
-    ),
+    "TIFF": Format(rb"II[*+]\0|MM\0[*+]", "tif tiff", "tiff:TiffImage", may_be_deep=True),
+    "PPM": Format(rb"P[1-6]\s+[#\d]", "ppm pgm pbm pnm", "netpbm:NetpbmImage", may_be_deep=True),
     "AVIF": Format(
-        rb"....ftyp(?:(?:mif1|msf1)(?:....)*?)?avi[fs]", "avif avifs", "pillow_formats:PillowImage"
+        rb"....ftyp(?:(?:mif1|msf1)(?:....)*?)?avi[fs]", "avif avifs", "pillow_formats:AvifImage"
     ),
     "HEIF": Format(
         rb"....ftyp(?:he[iv][cxms]|mif1|msf1)", "heic heif hif", "pillow_formats:HeifImage"
@@ -41,7 +37,7 @@ FORMATS = {
     "JPEG2000": Format(
         rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
         "jp2 j2k jpf jpx",
-        "pillow_formats:PillowImage",
+        "jpeg2000:Jpeg2000Image",
         may_be_deep=True,
     ),
 }

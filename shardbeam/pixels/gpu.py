@@ -14,7 +14,7 @@ from PIL import JpegImagePlugin
 from torchcodec.decoders import decode_jpeg
 
 from shardbeam.errors import ShardbeamError
-from shardbeam.pixels import color, cpu
+from shardbeam.pixels import color, cpu, decode
 from shardbeam.pixels.arrays import Pixels
 from shardbeam.pixels.cpu import Lock, Opened, Picture
 from shardbeam.pixels.geometry import Axis
@@ -24,7 +24,7 @@ from shardbeam.settings import Settings
 DEVICE = "cuda"
 BATCH_PIXELS = 2**25
 """With padding. A batch takes about 20 bytes a pixel on the device."""
-_END_OF_IMAGE = b"\xff\xd9"
+_DEVICE_FAULT = re.compile("out of memory|CUDA error|initialize nvjpeg|not compiled with", re.I)
 _EXIF, _UNUSED_MARKER = re.compile(rb"\xff\xe1(?=..Exif\0\0)", re.DOTALL), b"\xff\xef"
 
 
@@ -38,8 +38,8 @@ def _suits(opened: Opened, settings: Settings) -> bool:
     source = opened.source
     if not isinstance(source, JpegImage):
         return False
-    data, image, profile = source.data, source.image, cpu.profile_of(source, settings)
-    if not isinstance(image, JpegImagePlugin.JpegImageFile) or image.fp is None:
+    image, profile = source.image, decode.profile_of(source, settings)
+    if not isinstance(image, JpegImagePlugin.JpegImageFile):
         return False
     plain = (
         image.mode == "RGB"
@@ -50,10 +50,9 @@ def _suits(opened: Opened, settings: Settings) -> bool:
         and image.width * image.height <= BATCH_PIXELS
         and not (profile and color.is_far_from_srgb(profile))
     )
-    # nvJPEG gives a full-size picture for a file that is cut short. The header has been read,
-    # so an end marker after this point is not a thumbnail's.
-    whole = data.rfind(_END_OF_IMAGE, image.fp.tell()) >= 0
-    return plain and whole and settings.filter != "nearest" and settings.mode != "keep"
+    resizes = settings.filter != "nearest" and settings.mode != "keep"
+    # nvJPEG gives a full-size picture for a file that is cut short or has a hole.
+    return plain and resizes and source.looks_whole()
 
 
 def plan_batches(sizes: dict[int, tuple[int, int]], limit: int) -> list[list[int]]:
@@ -122,7 +121,7 @@ def _resample_what_decodes(batch: list[Opened], kernel: str) -> list[Pixels | No
         return _resample(batch, kernel)
     except RuntimeError as error:
         # Falling back on a fault of the device would make the pixels depend on chance.
-        if "out of memory" in str(error) or "CUDA error" in str(error):
+        if _DEVICE_FAULT.search(str(error)):
             cause = str(error).splitlines()[0].partition(". ")[0]
             raise ShardbeamError(
                 f"The GPU failed ({cause}); if it is full, lower --workers."
@@ -156,6 +155,6 @@ def render_all(files: Sequence[bytes], settings: Settings, lock: Lock) -> Iterat
     for number, data in enumerate(files):
         if (pixels := done.get(number)) is not None:
             opened = suited[number]
-            yield cpu.finish(pixels, opened, cpu.profile_of(opened.source, settings), settings)
+            yield cpu.finish(pixels, opened, decode.profile_of(opened.source, settings), settings)
         else:
             yield from cpu.render_all([data], settings, lock)

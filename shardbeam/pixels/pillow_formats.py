@@ -2,13 +2,16 @@
 
 import functools
 import io
+import math
 
-from PIL import Image
+from PIL import Image, features
 
 from shardbeam.errors import ShardbeamError
+from shardbeam.pixels import memory
 from shardbeam.pixels.source_image import Decoded, SourceImage
 
 _EXIF_ORIENTATION = 0x0112
+_WEBP_MAX_SIDE = 2**14
 
 
 def exif_orientation(block: bytes) -> int:
@@ -44,6 +47,39 @@ class PillowImage(SourceImage):
 
     def close(self) -> None:
         self.image.close()
+
+
+@functools.cache
+def _check_module(name: str) -> None:
+    """Without its module, Pillow would say that it cannot identify the file."""
+    if not features.check_module(name):
+        raise ImportError(f"Pillow's {name} module is missing, or cannot load")
+
+
+def _webp_pixels(data: bytes) -> int:
+    if data[12:16] == b"VP8X":
+        sides = [int.from_bytes(data[at : at + 3], "little") for at in (24, 27)]
+    elif data[12:16] == b"VP8L":
+        sides = list(divmod(int.from_bytes(data[21:25], "little"), _WEBP_MAX_SIDE))
+    else:
+        sides = [int.from_bytes(data[at : at + 2], "little") for at in (26, 28)]
+    return math.prod(side % _WEBP_MAX_SIDE + 1 for side in sides)
+
+
+class WebpImage(PillowImage):
+    def __init__(self, data: bytes, format: str) -> None:
+        _check_module("webp")
+        try:
+            super().__init__(data, format)
+        except OSError:  # Opening claims two canvases, and gives no cause if it cannot.
+            memory.require(8 * _webp_pixels(data))
+            raise
+
+
+class AvifImage(PillowImage):
+    def __init__(self, data: bytes, format: str) -> None:
+        _check_module("avif")
+        super().__init__(data, format)
 
 
 @functools.cache

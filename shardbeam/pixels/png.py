@@ -1,20 +1,28 @@
 """Decodes a PNG file, and finds the damage in it that Pillow would not."""
 
 import contextlib
+import io
+import zlib
 from collections.abc import Iterator
 
 import kornia_rs
+import numpy as np
 from isal import isal_zlib
 from PIL import Image
 
+from shardbeam.errors import BadImageError
+from shardbeam.pixels import memory
 from shardbeam.pixels.arrays import Pixels
 from shardbeam.pixels.pillow_formats import PillowImage, exif_orientation
+from shardbeam.pixels.samples import Samples
 from shardbeam.pixels.source_image import Decoded
 
 _SIGNATURE_BYTES = 8
 _PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _END = b"\0\0\0\0IEND\xae\x42\x60\x82"
 _MAX_PROFILE_BYTES = 16 << 20
+_DEEP_WHITE = 2**16 - 1
+_BUFFERED_ROWS = 64
 _QUICK_MODES = {"L": "mono", "RGB": "rgb", "RGBA": "rgba"}
 _QUICK_PIXELS = 2**25  # The quick decoder needs a second copy of the picture.
 
@@ -30,11 +38,15 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, bool]]:
         yield kind, chunk, isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
 
 
-class PngImage(PillowImage):
-    """Pillow is shown only the chunks that make the picture.
+def _chunk(kind: bytes, body: bytes) -> bytes:
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
-    It does not check the CRCs of pixel data, and refuses a sound picture for the sake of a long
-    or damaged comment.
+
+class PngImage(PillowImage):
+    """The decoders are shown only the chunks that make the picture.
+
+    Pillow does not check the CRCs of pixel data, and refuses a sound picture for the sake of a
+    long or damaged comment.
     """
 
     def __init__(self, data: bytes, format: str) -> None:
@@ -53,19 +65,46 @@ class PngImage(PillowImage):
                     profile = isal_zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES)
         super().__init__(b"".join([*kept, _END]), format)
         self.orientation, self.profile = orientation, profile
+        self._bits = self.data[24]
+        self._is_cgbi = data[12:16] == b"CgBI"
+        self.is_deep = self._bits == 16
+        if self._is_cgbi and (self._bits != 8 or self.image.mode not in ("RGB", "RGBA")):
+            raise BadImageError("unsupported PNG variant: Apple's CgBI, and not in 8-bit colour")
 
     def decode(self, reduction: int) -> Decoded:
-        data, image = self.data, self.image
-        key, bits, colour_type = image.info.get("transparency"), data[24], data[25]
-        quick = _QUICK_MODES.get(image.mode)
+        if self._is_cgbi:
+            return self._decode_cgbi()
+        if self.is_deep:
+            return self._decode_deep()
+        image, bits = self.image, self._bits
+        key, quick = image.info.get("transparency"), _QUICK_MODES.get(image.mode)
         if quick and bits == 8 and key is None and image.width * image.height <= _QUICK_PIXELS:
+            memory.require((image.height + _BUFFERED_ROWS) * image.width * len(image.mode) * 2)
             with contextlib.suppress(Exception):  # Pillow has the last word on a bad file.
-                pixels: Pixels = kornia_rs.io.decode_image_png_u8(data, self.size, quick)
+                pixels: Pixels = kornia_rs.io.decode_image_png_u8(self.data, self.size, quick)
                 return Image.fromarray(pixels) if image.mode == "RGBA" else pixels
         # Pillow scales samples to 8 bits, but leaves the colour key as the file has it.
-        if key is not None and (bits, colour_type) == (16, 2):
-            image.info["transparency"] = tuple(sample >> 8 for sample in key)
-        elif key is not None and bits in (2, 4) and colour_type == 0 and key < 2**bits:
+        if key is not None and bits in (2, 4) and image.mode == "L" and key < 2**bits:
             image.info["transparency"] = key * 255 // (2**bits - 1)
         image.load()
         return image
+
+    def _decode_deep(self) -> Samples:
+        """With libpng, as Pillow keeps only 8 bits of colour. A colour key becomes alpha."""
+        import imagecodecs
+
+        values = np.atleast_3d(imagecodecs.png_decode(self.data))
+        if values.shape[2] in (2, 4):
+            return Samples(values[..., :-1], _DEEP_WHITE, values[..., -1])
+        return Samples(values, _DEEP_WHITE)
+
+    def _decode_cgbi(self) -> Samples:
+        """Apple's variant has a bare deflate stream of premultiplied BGR."""
+        chunks = [(kind, chunk) for kind, chunk, _ in _chunks(self.data)]
+        stream = b"".join(chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT")
+        rows = zlib.decompressobj(-15).decompress(stream, self.bytes_needed(1))
+        header = self.data[:_SIGNATURE_BYTES] + chunks[0][1]
+        standard = header + _chunk(b"IDAT", zlib.compress(rows, 0)) + _END
+        values = np.asarray(Image.open(io.BytesIO(standard), formats=["PNG"]))
+        alpha = values[..., 3] if values.shape[2] == 4 else None
+        return Samples(values[..., 2::-1], 255, alpha, premultiplied=True)

@@ -15,6 +15,7 @@ from cykooz_resizer import (
 )
 from PIL import Image
 
+from shardbeam.pixels import memory
 from shardbeam.pixels.arrays import Pixels, to_pixels
 from shardbeam.pixels.geometry import Axis
 
@@ -28,6 +29,7 @@ _PIXEL_TYPES = {1: PixelType.U8, 3: PixelType.U8x3, 4: PixelType.U8x4}
 # The resizer copies what it is given, so a picture over this size goes to it in strips.
 _WHOLE_PIXELS = 2**21
 _STRIP_PIXELS = 2**17
+_SPARE = 1 << 20
 _idle_resizers: list[Resizer] = []  # Each keeps its scratch buffers, and serves one thread.
 
 
@@ -47,6 +49,7 @@ def _options(rows: Axis, columns: Axis, kernel: str) -> ResizeOptions:
 def _convolve(pixels: Pixels, rows: Axis, columns: Axis, kernel: str) -> Pixels:
     height, width, depth = pixels.shape
     kind = _PIXEL_TYPES[depth]
+    memory.require(2 * pixels.size + rows.length * (width + 2 * columns.length) * depth + _SPARE)
     source = ImageData(width, height, kind, pixels.tobytes())
     target = ImageData(columns.length, rows.length, kind)
     try:

@@ -5,9 +5,12 @@ import abc
 from PIL import Image
 
 from shardbeam.pixels.arrays import Pixels
+from shardbeam.pixels.samples import Samples
 from shardbeam.settings.values import Size
 
-Decoded = Pixels | Image.Image
+Decoded = Pixels | Image.Image | Samples
+
+_BYTES_PER_PIXEL = 16
 
 
 class SourceImage(abc.ABC):
@@ -18,6 +21,8 @@ class SourceImage(abc.ABC):
     orientation = 1
     """As in EXIF."""
     profile: bytes | None = None
+    is_deep = False
+    """It has more than 8 bits, and decodes to `Samples` to which `--range` applies."""
     reductions: tuple[int, ...] = (1,)
     """The factors by which the decoder can shrink the picture, in rising order."""
 
@@ -32,6 +37,10 @@ class SourceImage(abc.ABC):
     def pixels_held(self, reduction: int) -> int:
         """How many pixels the decoder has in memory at once."""
         return self.size[0] * self.size[1] // reduction**2
+
+    def bytes_needed(self, reduction: int) -> int:
+        """A generous guess at the memory that decoding takes."""
+        return self.pixels_held(reduction) * _BYTES_PER_PIXEL
 
     def close(self) -> None:  # noqa: B027 (most readers hold nothing)
         """Frees the decoded pixels."""
