@@ -125,7 +125,7 @@ BAD = {
     "HTML": (b"\xef\xbb\xbf\n<html>Not found</html>", "HTML"),
     "LFS": (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
     "PostScript": (encoded(PHOTO, "EPS"), "not an image in a supported format"),
-    "floats past 1": (encoded(Image.new("F", (2, 2), 300), "TIFF"), "from 300 to 300"),
+    "floats past 1": (encoded(Image.new("F", (2, 2), 300), "TIFF"), "from 300 to 300.*--range"),
 }
 
 
@@ -135,7 +135,10 @@ def test_bad_files_get_a_reason(case):
         render(BAD[case][0])
 
 
-SEEDS = [encoded(picture(1, (24, 16)), k) for k in ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP")]
+SEEDS = [
+    encoded(picture(1, (24, 16)), kind)
+    for kind in ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "JPEG2000")
+]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -268,7 +271,7 @@ def test_profiles_are_converted_or_ignored(kind, profile, stored, shown):
         ([[5, 5, 5, 7, 7, 7]], {"greyscale": False, "transparent": (5, 5, 5)}, [255, 7]),
         ([[5, 7]], {"greyscale": True, "transparent": 5}, [255, 7]),
         ([[1, 2]], {"greyscale": True, "bitdepth": 2, "transparent": 1}, [255, 170]),
-        ([[0, 1]], {"greyscale": True, "bitdepth": 1, "transparent": 0}, [255, 255]),
+        ([[0, 1]], {"greyscale": True, "bitdepth": 1, "transparent": 1}, [0, 255]),
         ([[300, 32896]], {"greyscale": True, "bitdepth": 16}, [1, 128]),
         ([[300, 32896]], {"greyscale": True, "bitdepth": 16, "transparent": 300}, [255, 128]),
         ([[0, 0, 32896, 65535]], {"greyscale": True, "bitdepth": 16, "alpha": True}, [255, 128]),

@@ -1,5 +1,7 @@
 """The GPU back end. Its PyTorch code also runs on the CPU, so all is tested there too."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -94,11 +96,26 @@ def test_other_files_go_through_the_cpu_in_order(device, on_cpu, monkeypatch):
     assert on_cpu == others
 
 
-def test_a_lenient_decoder_never_sees_a_cut_file(monkeypatch):
+def test_a_lenient_decoder_never_sees_a_cut_file(device, monkeypatch):
     monkeypatch.setattr(gpu, "decode_jpeg", pytest.fail)
     thumbnail = b"Exif\0\0" + encoded(picture(size=(8, 8)))
     (reason,) = render_all([encoded(picture(size=(300, 300)), exif=thumbnail)[:-500]])
     assert reason.startswith("truncated")
+
+
+def test_a_lenient_decoder_never_sees_a_hole(device, monkeypatch):
+    monkeypatch.setattr(gpu, "decode_jpeg", pytest.fail)
+    data = encoded(picture(size=(300, 300)))
+    (reason,) = render_all([data[:2000] + bytes(2048) + data[4048:]])
+    assert "hole" in reason
+
+
+@pytest.mark.parametrize("said", ["CUDA out of memory", "Failed to initialize nvjpeg"])
+def test_a_fault_of_the_device_fails_the_job(said, monkeypatch):
+    monkeypatch.setattr(gpu, "DEVICE", "cpu")
+    monkeypatch.setattr(gpu, "decode_jpeg", mock.Mock(side_effect=RuntimeError(said)))
+    with pytest.raises(shardbeam.ShardbeamError, match=said):
+        render_all([encoded(picture())])
 
 
 def test_one_refused_file_does_not_take_its_batch_along(device, on_cpu, monkeypatch):

@@ -28,7 +28,9 @@ from shardbeam.pixels.platforms import has_simd_resizer
 from shardbeam.settings.options import OPTIONS
 
 DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-NATIVE = "cykooz.resizer google-crc32c isal kornia-rs msgspec obstore simplejpeg xxhash".split()
+NATIVE = (
+    "cykooz.resizer google-crc32c imagecodecs isal kornia-rs msgspec obstore simplejpeg xxhash"
+).split()
 needs_resizer = pytest.mark.skipif(not has_simd_resizer(), reason="cykooz.resizer is absent")
 
 
@@ -47,7 +49,7 @@ def test_every_choice_of_encoding_is_in_the_table():
 
 
 def test_the_tables_are_light_to_import():
-    modules = "backends, encodings, estimates, formats"
+    modules = "backends, encodings, estimates, formats, ranges"
     heavy = {"numpy", "PIL", "cykooz_resizer", "kornia_rs", "simplejpeg"}
     script = f"import sys; from shardbeam.pixels import {modules}; backends.backend_name('cpu')"
     assert python(f"{script}; print({heavy} & set(sys.modules))") == "set()"

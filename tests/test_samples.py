@@ -6,6 +6,7 @@ import statistics
 import numpy as np
 import png
 import pytest
+import tifffile
 from helpers import as_shown, psnr, reference, render
 from PIL import Image
 
@@ -27,13 +28,20 @@ def test_photos_are_as_good_as_pillows(samples, out):
     assert scores[worst] >= 40 and median >= 48
 
 
+def inks_on_white(samples):
+    inks, black, alpha = np.split(samples / 255, [3, 4], axis=2)
+    return 255 * ((1 - inks) * (1 - black) * alpha + 1 - alpha)
+
+
 def test_other_programs_files(samples):
     unreadable = {
         "mozjpeg_testorig12.jpg",  # 12 bits
         "pillow_ultrahdr.jpg",  # headers only
         "rgb32bf.bmp",  # unusual bit fields
-        "imagers_rgb32f_bw.tiff",  # float RGB
-        "imagers_hpredict_cmyk.tiff",  # CMYK with alpha
+    }
+    beyond_pillow = {
+        "imagers_rgb32f_bw.tiff": lambda rgb: 255 * rgb,
+        "imagers_hpredict_cmyk.tiff": inks_on_white,
     }
     folders = "avif bmpsuite-good exif-orientation gif heic icc jpeg mpo tiff webp".split()
     scores, refused = {}, set()
@@ -44,8 +52,10 @@ def test_other_programs_files(samples):
         except BadImageError:
             refused.add(path.name)
             continue
-        image = Image.open(io.BytesIO(data))
-        if image.mode.startswith("I;16"):
+        if path.name in beyond_pillow:
+            shown = beyond_pillow[path.name](tifffile.imread(path))
+            scores[path.name] = psnr(render(data, mode="keep"), shown)
+        elif (image := Image.open(io.BytesIO(data))).mode.startswith("I;16"):
             scores[path.name] = psnr(render(data, mode="keep", channels=1), np.asarray(image) / 257)
         else:
             scores[path.name] = psnr(ours, reference(data))
@@ -81,3 +91,15 @@ def test_pngsuite(samples):
     for path in (samples / "formats/pngsuite-invalid").iterdir():
         with pytest.raises(BadImageError):
             render(path.read_bytes())
+
+
+def test_no_hole_in_a_photo_goes_unseen(samples):
+    random = np.random.default_rng(0)
+    for path in [*sorted(samples.glob("photos/web/*"))[::4], *samples.glob("photos/camera/*")]:
+        data = path.read_bytes()
+        end = data.rindex(b"\xff\xd9")
+        start = data.rindex(b"\xff\xda", 0, end)
+        at = start + 20 + random.integers((end - start) // 2)
+        if data.startswith(b"\xff\xd8") and end - at > 8192:
+            with pytest.raises(BadImageError):
+                render(data[:at] + bytes(4096) + data[at + 4096 :], size=8)
