@@ -51,7 +51,8 @@ def test_every_depth(case, bits, container):
     bands, expected = BANDS[case]
     white = 2**bits - 1
     values = (np.dstack(bands) / 255 * white).round().astype(np.min_scalar_type(white))
-    data = codestream(values, bitspersample=bits, codecformat=container)
+    space = imagecodecs.JPEG2K.CLRSPC.SRGB if case.startswith("RGB") else None
+    data = codestream(values, bitspersample=bits, codecformat=container, colorspace=space)
     assert np.abs(shown(data) - as_rgb(expected).astype(float)).max() < 2 + 255 / white
 
 

@@ -28,6 +28,7 @@ files = [pathlib.Path(path).read_bytes() for path in sys.argv[1:]]
 UNDER_LIMITS = """
 import os, resource
 assert outcome(files[0]) == "converted"  # A small one, which loads the libraries.
+ballast = [bytearray(32_000) for _ in range(3000)]  # Fills the gaps in the heap.
 for spare_mb in (1, 2, 4, 6, 8, 11, 14, 18, 22, 27, 33, 40, 50, 65, 1000):
     if not os.fork():
         used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
@@ -49,6 +50,7 @@ WRITERS = {
     "HEIC": heic,
     "GIF": lambda image: encoded(image.convert("L"), "GIF"),
     "TIFF": lambda image: write(np.asarray(image), compression="lzw", rowsperstrip=9999),
+    "deep TIFF": lambda image: write(np.asarray(image) * np.uint16(257), compression="zlib"),
     "JPEG in TIFF": lambda image: write(np.asarray(image), compression="jpeg", rowsperstrip=9999),
     "JPEG 2000": lambda image: codestream(np.asarray(image)),
 }
@@ -65,6 +67,7 @@ def outcomes(script, folder, *files):
 def test_short_memory(kind, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")  # No freed memory is kept.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     files = [WRITERS[kind](picture(1, size, 2)) for size in [(64, 48), (1600, 1200)]]
     assert set(outcomes(RENDER + UNDER_LIMITS, tmp_path, *files)) == {"MemoryError", "converted"}
 
@@ -76,8 +79,8 @@ def test_short_memory(kind, tmp_path, monkeypatch):
         ("PIL._avif", encoded(picture(), "AVIF")),
         ("PIL._imagingcms", encoded(picture(), icc_profile=ADOBE)),
         ("tifffile", encoded(picture(), "TIFF")),
-        ("imagecodecs", encoded(picture(), "TIFF", compression="tiff_lzw")),
-        ("imagecodecs._imcd", encoded(picture(), "TIFF", compression="tiff_lzw")),
+        ("imagecodecs", encoded(picture().convert("RGBA"), "TIFF", compression="tiff_lzw")),
+        ("imagecodecs._imcd", encoded(picture().convert("RGBA"), "TIFF", compression="tiff_lzw")),
         ("imagecodecs._jpeg2k", encoded(picture(), "JPEG2000")),
         ("imagecodecs._png", encoded(picture().convert("L").convert("I;16"), "PNG")),
     ],

@@ -79,7 +79,8 @@ LAYOUTS = [
 @pytest.mark.parametrize("case", BANDS)
 def test_every_layout_of_every_sample_type(case, dtype):
     bands, photometric, extras, expected = BANDS[case]
-    values = np.dstack(bands).astype(float) / 255 * WHITES[dtype]
+    # Just short of the whole range, so that the two bytes of a 16-bit sample differ.
+    values = np.dstack(bands).astype(float) / 255.2 * WHITES[dtype]
     values = (values if dtype[0] == "f" else values.round()).astype(dtype)
     choose = random.Random(case + dtype)
     for layout in choose.sample(LAYOUTS, 8):
@@ -123,8 +124,16 @@ def test_tiles_in_other_codecs(compression):
     assert psnr(shown(write(image, compression=compression, tile=(32, 32))), image) > 33
 
 
+def test_planes_of_jpeg_with_no_jfif_segment():
+    image = np.asarray(picture(1, (96, 64), 3))
+    data = write(image, photometric="rgb", planarconfig="separate", compression="jpeg")
+    assert psnr(shown(data.replace(b"\xff\xe0\0\x10JFIF", b"\xff\xfe\0\x10note")), image) > 35
+
+
 def test_deep_colour_that_libtiff_writes():
-    data = imagecodecs.tiff_encode(RGB.astype("u2") * 257, photometric="rgb", compression="lzw")
+    data = imagecodecs.tiff_encode(
+        RGB.astype("u2") * 257 ^ 15, photometric="rgb", compression="lzw"
+    )
     assert np.array_equal(shown(data), RGB)
 
 
@@ -187,6 +196,10 @@ def volume():
         (with_tag(write(GREY), "Compression", 777), "777"),
         (with_tag(write(GREY.astype("u8")), "BitsPerSample", 48), "48-bit"),
         (write(RGB.astype("u2"), photometric="cielab"), "16-bit.*CIELAB"),
+        (
+            with_tag(write(GREY.astype("u2"), byteorder=">"), "Compression", 34887),
+            "LERC, big-endian",
+        ),
         (volume(), "volume"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -200,6 +213,13 @@ def test_other_variants_are_named(data, trait):
 def test_a_cut_file_is_rejected(options):
     with pytest.raises(BadImageError, match="truncated TIFF"):
         shown(write(RGB, **options)[:-300])
+
+
+def test_strips_that_were_never_written_are_not_taken_for_black():
+    data = write(RGB, compression="zlib", rowsperstrip=16)
+    counts = tifffile.TiffFile(io.BytesIO(data)).pages[0].databytecounts
+    with pytest.raises(BadImageError, match="truncated TIFF"):
+        shown(with_tag(data, "StripByteCounts", (counts[0], 0)))
 
 
 def test_a_claim_of_giant_tiles_is_refused_from_the_header():

@@ -1,6 +1,7 @@
 """Puts a transparent picture on its background, and sees that the picture survives."""
 
 import numpy as np
+import numpy.typing as npt
 from PIL import Image
 
 from shardbeam.errors import BadImageError
@@ -19,7 +20,7 @@ def _place(image: Image.Image, background: str) -> Image.Image:
     return canvas
 
 
-def _extremes(image: Image.Image) -> np.ndarray[tuple[int, ...], np.dtype[np.int_]]:
+def _extremes(image: Image.Image) -> npt.NDArray[np.int_]:
     """The lowest and highest value of each band."""
     return np.reshape(image.getextrema(), (-1, 2))
 

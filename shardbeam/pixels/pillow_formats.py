@@ -66,7 +66,15 @@ def _webp_pixels(data: bytes) -> int:
     return math.prod(side % _WEBP_MAX_SIDE + 1 for side in sides)
 
 
-class WebpImage(PillowImage):
+class _FrameImage(PillowImage):
+    """These decoders may crash when memory runs out, for which the file would be blamed."""
+
+    def decode(self, reduction: int) -> Decoded:
+        memory.require(self.bytes_needed(reduction))
+        return super().decode(reduction)
+
+
+class WebpImage(_FrameImage):
     def __init__(self, data: bytes, format: str) -> None:
         _check_module("webp")
         try:
@@ -76,7 +84,7 @@ class WebpImage(PillowImage):
             raise
 
 
-class AvifImage(PillowImage):
+class AvifImage(_FrameImage):
     def __init__(self, data: bytes, format: str) -> None:
         _check_module("avif")
         super().__init__(data, format)
@@ -94,7 +102,7 @@ def _enable_heif() -> None:
     pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
 
 
-class HeifImage(PillowImage):
+class HeifImage(_FrameImage):
     def __init__(self, data: bytes, format: str) -> None:
         _enable_heif()
         super().__init__(data, format)

@@ -38,6 +38,11 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, bool]]:
         yield kind, chunk, isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
 
 
+def _is_opaque(rgba: Pixels) -> bool:
+    # Most transparent pictures show it in a corner. Whole rows are quicker to compare than a band.
+    return bool(rgba[0, 0, 3] == 255 and rgba.min(0)[:, 3].min() == 255)
+
+
 def _chunk(kind: bytes, body: bytes) -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
@@ -82,7 +87,8 @@ class PngImage(PillowImage):
             memory.require((image.height + _BUFFERED_ROWS) * image.width * len(image.mode) * 2)
             with contextlib.suppress(Exception):  # Pillow has the last word on a bad file.
                 pixels: Pixels = kornia_rs.io.decode_image_png_u8(self.data, self.size, quick)
-                return Image.fromarray(pixels) if image.mode == "RGBA" else pixels
+                is_opaque = image.mode != "RGBA" or _is_opaque(pixels)
+                return pixels if is_opaque else Image.fromarray(pixels)
         # Pillow scales samples to 8 bits, but leaves the colour key as the file has it.
         if key is not None and bits in (2, 4) and image.mode == "L" and key < 2**bits:
             image.info["transparency"] = key * 255 // (2**bits - 1)

@@ -1,7 +1,7 @@
 """Reads a TIFF file with tifffile, or names its variant.
 
-Pillow misreads many layouts of samples. It takes only the fax and colour codings that
-tifffile leaves undone.
+Pillow misreads many layouts of samples. It takes only the codings that tifffile leaves undone,
+and the commonest one, at which it is faster.
 """
 
 import io
@@ -24,8 +24,10 @@ _UNSPECIFIED, _PREMULTIPLIED, _STRAIGHT = 0, 1, 2  # Kinds of extra sample.
 _SAMPLE_KINDS = {1: "u", 2: "i", 3: "f"}
 _SAMPLE_NAMES = {1: "unsigned", 2: "signed", 3: "float", 4: "untyped", 5: "complex", 6: "complex"}
 _UNCOMPRESSED, _PLANAR, _CMYK_INKS = 1, 2, 1
-_PILLOW_COMPRESSIONS = {2, 3, 4, 6, 32771, 32809}  # Fax, old JPEG and ThunderScan.
-_APERIO_YCBCR = 33003  # Its files say RGB.
+_OLD_JPEG = 6
+_PILLOW_COMPRESSIONS = {2, 3, 4, _OLD_JPEG, 32771, 32809}  # Fax, old JPEG and ThunderScan.
+_LZW, _JPEG, _APERIO_YCBCR, _LERC, _WEBP = 5, 7, 33003, 34887, 50001
+_PLAIN_YCBCR = _YCBCR, _UNCOMPRESSED, 3
 _PAGES_SEARCHED = 64
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # The reason says what is wrong.
@@ -66,7 +68,10 @@ class TiffImage(SourceImage):
         if "PhotometricInterpretation" not in page.tags and page.bitspersample > 1:
             self._photometric = _BLACK_IS_ZERO
         self._needs_pillow = (
-            self._photometric in (_YCBCR, _LAB) or page.compression in _PILLOW_COMPRESSIONS
+            self._photometric in (_YCBCR, _LAB)
+            or page.compression in _PILLOW_COMPRESSIONS
+            or self._is_planar_jpeg()
+            or self._is_ordinary_lzw()
         )
         if not (self._suits_pillow() if self._needs_pillow else self._suits_tifffile()):
             raise self._unsupported()
@@ -85,11 +90,29 @@ class TiffImage(SourceImage):
             traits.append(f"predictor {_name(page.predictor)}")
         if page.planarconfig == _PLANAR:
             traits.append("planar")
+        if page.parent.byteorder == ">":
+            traits.append("big-endian")
+        if page.fillorder != 1:
+            traits.append("reversed bits")
         if page.is_subsampled:
             traits.append("subsampled")
         if page.imagedepth != 1:
             traits.append(f"a volume {page.imagedepth} slices deep")
         return BadImageError(f"unsupported TIFF variant: {', '.join(traits)}")
+
+    def _is_planar_jpeg(self) -> bool:
+        """tifffile takes each plane, as libtiff writes it, for a colour picture."""
+        page = self._page
+        coding = page.compression, page.planarconfig, page.samplesperpixel, self._photometric
+        return coding == (_JPEG, _PLANAR, 3, _RGB)
+
+    def _is_ordinary_lzw(self) -> bool:
+        """Pillow's libtiff decodes these nearly twice as fast."""
+        page = self._page
+        coding = page.compression, page.bitspersample, page.sampleformat, page.planarconfig
+        bands = page.photometric, page.samplesperpixel
+        is_ordinary = bands in [(_BLACK_IS_ZERO, 1), (_RGB, 3)] and not page.parent.is_bigtiff
+        return is_ordinary and coding == (_LZW, 8, 1, 1)
 
     def _suits_pillow(self) -> bool:
         page = self._page
@@ -100,7 +123,8 @@ class TiffImage(SourceImage):
         is_subsampled = self._photometric == _YCBCR and page.subsampling != (1, 1)
         if is_subsampled and page.compression == _UNCOMPRESSED:
             return False
-        return bool(page.samplesperpixel == 3 and page.planarconfig != _PLANAR)
+        is_interleaved = page.samplesperpixel == 3 and page.planarconfig != _PLANAR
+        return is_interleaved or self._is_planar_jpeg()
 
     def _suits_tifffile(self) -> bool:
         page = self._page
@@ -108,9 +132,18 @@ class TiffImage(SourceImage):
             page.dtype is not None
             and page.sampleformat in _SAMPLE_KINDS
             and isinstance(page.compression, tifffile.COMPRESSION)
-            and page.compression != _APERIO_YCBCR
+            and not self._is_misread()
             and self._bands() is not None
         )
+
+    def _is_misread(self) -> bool:
+        """True for the few codings that tifffile and libtiff do not read alike."""
+        page = self._page
+        if page.compression == _LERC:
+            return bool(page.bitspersample > 8 and page.parent.byteorder == ">")
+        if page.compression == _WEBP:
+            return bool(page.planarconfig == _PLANAR or page.fillorder != 1)
+        return bool(page.compression == _APERIO_YCBCR)
 
     def _bands(self) -> tuple[int, int | None, bool] | None:
         """How many hold colour, which is alpha, and whether the colours are premultiplied."""
@@ -145,11 +178,19 @@ class TiffImage(SourceImage):
         pieces = list(zip(page.dataoffsets, page.databytecounts, strict=False))
         if page.is_contiguous:  # Some writers overstate the last strip.
             pieces = [(page.dataoffsets[0], page.nbytes)]
-        elif len(pieces) < np.prod(page.chunked) and page.compression != 6:
+        elif len(pieces) < np.prod(page.chunked) and page.compression != _OLD_JPEG:
             raise ValueError("it is truncated: strips or tiles are missing")
         if any(start + count > len(self.data) for start, count in pieces):
             raise ValueError("it is truncated")
-        return self._decode_with_pillow() if self._needs_pillow else self._to_samples(self._read())
+        may_be_sparse = page.is_geotiff or (page.is_tiled and any(page.databytecounts))
+        if not (may_be_sparse or all(count for _, count in pieces)):
+            raise ValueError("it is truncated: strips or tiles are empty")
+        if not self._needs_pillow:
+            return self._to_samples(self._read())
+        if (self._photometric, page.compression, page.samplesperpixel) == _PLAIN_YCBCR:
+            ycbcr = self._read().tobytes()  # Pillow 12 would misread the file.
+            return Image.frombytes("YCbCr", self.size[::-1], ycbcr)
+        return self._decode_with_pillow()
 
     def _decode_with_pillow(self) -> Image.Image:
         if not features.check_codec("libtiff"):
