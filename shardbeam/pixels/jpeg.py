@@ -139,7 +139,7 @@ class JpegImage(PillowImage):
         result = self._decode_strictly(data, size)
         if isinstance(result, str):
             if _DAMAGE.search(result):
-                raise ValueError(result)
+                raise ValueError(result if layout.has_end_marker else "Premature end of JPEG file")
             if not (unused := _UNUSED.search(result)):
                 return result, self.data  # It is unchecked, so Pillow must see if it is cut.
             _check_unused_bytes(data, layout, int(unused[1]), is_at_end=unused[2] == "d9")
