@@ -1,24 +1,28 @@
-"""The rules that read splits and classes from paths."""
-
-import fnmatch
-import unicodedata
+"""The rules that read splits and classes from folders, or stop."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from trees import (
+    DOGS_VS_CATS,
+    IN_DOUBT,
+    PETS,
+    TINY_IMAGENET,
+    as_sets,
+    classes_by_split,
+    expand,
+    follow,
+    layout_of,
+    stop_of,
+    suggestions,
+)
 
 from shardbeam import ShardbeamError
-from shardbeam.catalog.classes import build_vocabulary, read_classes
-from shardbeam.catalog.layout import FolderSample, detect_layout, is_split_like
-from shardbeam.conversion.splits import draw_split
-from shardbeam.dataset.order import order_key, shard_of
-from shardbeam.settings.patterns import Pattern, compile_glob, escape
+from shardbeam.catalog.folder_names import is_split_like
+from shardbeam.catalog.folders import Earlier
+from shardbeam.catalog.item import Layout
 
-
-def layout(folders):
-    return detect_layout(
-        FolderSample(f"{f}/x.jpg".removeprefix("./") for f in folders.split()).folders
-    )
+CLASSES, SPLITS = "{label}/**", "{split}/{label}/**"
 
 
 @pytest.mark.parametrize(
@@ -34,137 +38,188 @@ def test_not_split_like(name):
 
 
 @pytest.mark.parametrize(
-    ("folders", "pattern"),
+    ("tree", "pattern"),
     [
         (".", "*"),
-        ("cat", "{label}/**"),
-        ("bus car train", "{label}/**"),
-        ("cat/2019 cat/2020/x dog .", "{label}/**"),
-        ("vehicle/train vehicle/bus animal/cat", "{label}/**"),
-        ("train/a train/b", "{split}/{label}/**"),
-        ("train/a validation/a test", "{split}/{label}/**"),
-        ("train/train train/bus test/train test/bus", "{split}/{label}/**"),
-        ("training_set/a test_set/a single_prediction", "{split}/{label}/**"),
-        ("data/train/a data/val/a", "data/{split}/{label}/**"),
-        ("data/data/train/a data/data/train/b .", "data/data/{split}/{label}/**"),
-        ("train_test/train/a train_test/test/a", "train_test/{split}/{label}/**"),
-        ("[v1]/train/a [v1]/val/a", "[[]v1]/{split}/{label}/**"),
+        ("cat", CLASSES),
+        ("bus,car,train", CLASSES),
+        ("bus,car,train train/old/0.jpg", CLASSES),
+        ("valid,invalid", CLASSES),
+        ("bullet_train,test_tube,mask,ski_mask,Val_Kilmer", CLASSES),
+        ("bullet_train,test_tube,train,cat/images", CLASSES),
+        ("photo_booth,picture_frame,gas_mask,a,b,c,d,e,f", CLASSES),
+        ("cat/2019,2020 dog .", CLASSES),
+        ("cat,dog cat/old,older cat/dog", CLASSES),
+        ("cat,dog cat,dog/thumbnails", CLASSES),
+        ("cat,dog,fox/images cat/extra", CLASSES),
+        ("cat/cat dog/dog", CLASSES),
+        ("cat,dog unknown/cars,trees", CLASSES),
+        ("with_mask,without_mask,mask_weared_incorrect", CLASSES),
+        ("mask,no_mask", CLASSES),
+        ("face,face_mask", CLASSES),
+        ("with_mask_images,without_mask_images", CLASSES),
+        ("cat_images,dog_images", CLASSES),
+        ("猫images,犬images", CLASSES),
+        ("label_0,label_1", CLASSES),
+        ("photo,sketch", CLASSES),
+        ("masked/1_mask.jpg,2_mask.jpg bare", CLASSES),
+        ("BACKGROUND_Google,Faces,Faces_easy,airplanes", CLASSES),
+        ("train/a,b", SPLITS),
+        ("train,test/good", SPLITS),
+        ("train,validation/a test", SPLITS),
+        ("train/n01,n02 val", SPLITS),
+        ("train,val/a,b/images", SPLITS),
+        ("train,test/train,bus", SPLITS),
+        ("train,val/mask,no_mask", SPLITS),
+        ("train,val,holdout/a,b", SPLITS),
+        ("training_set,test_set/a single_prediction", SPLITS),
+        ("data/train,val/a", "data/" + SPLITS),
+        ("data/data/train/a,b .", "data/data/" + SPLITS),
+        ("train_test/train,test/a", "train_test/" + SPLITS),
+        ("[v1]/train,val/a", "[[]v1]/" + SPLITS),
         ("seg_train/seg_train/a seg_test/seg_test/a seg_pred/seg_pred", "{split}/*/{label}/**"),
-        ("seg_train/seg_train/a seg_train/seg_train/b", "{split}/*/{label}/**"),
+        ("seg_train/seg_train/a,b", "{split}/*/{label}/**"),
     ],
 )
-def test_detected(folders, pattern):
-    assert layout(folders) == pattern
+def test_certain(tree, pattern):
+    assert layout_of(tree) == Layout((pattern,), detected=True)
+
+
+@pytest.mark.parametrize(("tree", "cause", "wanted"), IN_DOUBT.values(), ids=IN_DOUBT)
+def test_a_stop_names_the_cause_and_offers_the_right_dataset(tree, cause, wanted):
+    message = stop_of(tree)
+    assert cause in message.splitlines()[0]
+    assert as_sets(wanted) in follow(tree, message)
 
 
 @pytest.mark.parametrize(
-    ("folders", "suggested"),
+    ("name", "wrong"),
     [
-        ("bus car train/steam", "{label}/**"),
-        ("cat/train cat/val dog/train dog/val", "{label}/{split}/**"),
-        ("cat/train cat/val", "{label}/{split}/**"),
-        ("photos/cat photos/dog", "photos/{label}/**"),
-        ("a/a/cat a/a/dog", "a/a/{label}/**"),
-        ("train/images/a train/images/b val/images/a", "{split}/*/{label}/**"),
-        ("train test", "{split}/**"),
-        ("data/train/a data/val/a docs", "data/{split}/{label}/**"),
+        ("Tiny ImageNet", "images"),
+        ("Roboflow YOLO", "images"),
+        ("chest_xray", "train"),
+        ("chest_xray", "chest_xray"),
+        ("copy of classes", "flowers"),
+        ("split beside classes", "val"),
+        ("masks in splits", "masks"),
     ],
 )
-def test_unclear_layouts_name_the_pattern(folders, suggested):
-    with pytest.raises(ShardbeamError, match="unclear") as caught:
-        layout(folders)
-    assert f"--pattern '{suggested}'" in str(caught.value)
+def test_no_suggestion_makes_a_class_of_a_container(name, wrong):
+    tree = IN_DOUBT[name][0]
+    datasets = follow(tree, stop_of(tree))
+    assert datasets
+    assert not any(wrong in classes for splits in datasets for classes in splits.values())
 
 
-def outcome(folders):
+folder_names = st.sampled_from("train val test a b c data images masks".split())
+
+
+@given(st.lists(st.lists(folder_names, max_size=4), min_size=1, max_size=8))
+def test_any_tree_converts_or_stops_with_true_suggestions(folders):
+    paths = sorted({"/".join([*folder, "x.jpg"]) for folder in folders})
     try:
-        return detect_layout(folders)
-    except ShardbeamError:
-        return None
-
-
-parts = st.sampled_from(["train", "val", "a", "b", "c", "data"])
-
-
-@given(
-    st.lists(st.lists(parts, max_size=4).map(tuple), min_size=1, max_size=12), st.integers(0, 12)
-)
-def test_a_sample_decides_as_all_folders_would(folders, cut):
-    paths = ["/".join([*folder, "x.jpg"]) for folder in folders]
-    sample = FolderSample(paths[:cut])
-    sample.update(FolderSample(paths[cut:]))
-    assert outcome(sample.folders) == outcome(set(folders))
-
-
-def test_a_sample_stays_small():
-    assert len(FolderSample(f"train/cat/{n}/x.jpg" for n in range(1000)).folders) == 2
+        layout = layout_of(paths)
+    except ShardbeamError as error:
+        follow(paths, str(error))
+    else:
+        assert classes_by_split(paths, layout)
 
 
 @pytest.mark.parametrize(
-    ("pattern", "path", "found"),
+    ("tree", "classes", "pattern"),
     [
-        ("{label}/{split}/**", "cat/val/deep/1.jpg", ("val", "cat")),
-        ("{split}/{label}", "val/cat/1.jpg", ("val", "cat")),
-        ("{split}/{label}/**", "test/1.jpg", ("test", None)),
-        ("{split}/{label}/**", "1.jpg", None),
-        ("{split}/{label}.*", "train/cat.12.jpg", ("train", "cat")),
-        ("**/{label}/*", "a/b/c/1.jpg", (None, "c")),
-        ("images/{label}/**", "masks/cat/1.jpg", None),
+        ("cat,dog/2019,2020", "cat dog fox", CLASSES),
+        ("images,masks", "images masks", CLASSES),
+        ("train,val/images", "images", SPLITS),
+        ("train/a,b val/c", "a b c", SPLITS),
+        (TINY_IMAGENET, "n1 n2 images", SPLITS),
     ],
 )
-def test_patterns(pattern, path, found):
-    assert Pattern(pattern).match(path) == found
-
-
-names = st.text(st.characters(exclude_characters="/"), min_size=1)
-
-
-@given(names, names, names, st.lists(names, min_size=1, max_size=3))
-def test_any_name_is_read_back(wrapper, split, label, rest):
-    pattern = Pattern(escape("w" + wrapper) + "/{split}/{label}/**")
-    assert pattern.match("/".join(["w" + wrapper, split, label, *rest])) == (split, label)
-
-
-@given(
-    st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]", "[!a]", "[a-c]", "."]), min_size=1),
-    st.text("abc.", min_size=1),
-)
-def test_globs_agree_with_the_shell(tokens, name):
-    glob = "".join(tokens)
-    assert bool(compile_glob(glob).fullmatch(name)) == fnmatch.fnmatchcase(name, glob)
-
-
-@given(names, st.integers(0, 99), st.integers(0, 15))
-def test_hashes(path, seed, doublings):
-    key, shares = order_key(path, seed), {"a": 0.5, "b": 0.5, "never": 0}
-    assert shard_of(key, 2 << doublings) // 2 == shard_of(key, 1 << doublings) < 1 << doublings
-    decomposed = unicodedata.normalize("NFD", path)
-    assert draw_split(path, shares, seed) == draw_split(decomposed, shares, seed) != "never"
-
-
-def test_vocabulary():
-    assert build_vocabulary({"train": {"10", "9", "0"}}, [], None) == ["0", "9", "10"]
-    assert build_vocabulary({"train": {"10", "9", "b", "B"}}, [], None) == ["10", "9", "B", "b"]
-    assert build_vocabulary({"train": {"a", "z"}}, ["z", "m"], None) == ["z", "m", "a"]
-    assert build_vocabulary({"train": {"Cat"}, "val": {"cat"}}, [], ["cat", "Cat"]) == [
-        "cat",
-        "Cat",
-    ]
+def test_listing_the_folders_as_classes_settles_it(tree, classes, pattern):
+    assert "--classes" in stop_of(tree)
+    assert layout_of(tree, classes=classes.split()).patterns == (pattern,)
 
 
 @pytest.mark.parametrize(
-    "text", ["dog\ncafé\n", "\ufeffdog\r\ncafé\r\n", "\n dog \t\n\ncafe\u0301\u00a0", "dog\rcafé"]
+    "tree", ["color,grey/a,b", "a,b/images,masks", "a,b/train,val", "train,val,ground_truth/a,b"]
 )
-def test_classes_files_as_saved(text, tmp_path):
-    (tmp_path / "c.txt").write_bytes(text.encode())
-    assert read_classes(str(tmp_path / "c.txt")) == ["dog", "café"]
+def test_classes_do_not_settle_other_doubts(tree):
+    assert "unclear" in stop_of(tree, classes=["a", "b"])
+
+
+def test_folder_names_cannot_reach_the_shell_or_the_terminal():
+    paths = [f"-it's $(x) [1]\x1b[31m\udcff/{name}\x1b/0.jpg" for name in "ab"]
+    message = stop_of(paths)
+    assert message.replace("\n", "").isprintable()
+    layout = layout_of(paths, *suggestions(message)[0].patterns)
+    assert not layout.patterns[0].startswith("-")
+    assert classes_by_split(paths, layout) == {"train": {"a\x1b", "b\x1b"}}
+
+
+def test_a_suggestion_allows_for_its_misplaced_images():
+    paths = expand("photos/cat,dog") + [f"photos/{n}.jpg" for n in range(16)]
+    first, *_ = (s for s in suggestions(stop_of(paths)) if s.patterns == ["photos/{label}/**"])
+    assert first.description.endswith("16 misplaced and rejected")
+    assert first.options[2] == "--max-rejected"
+    assert 0.8 <= float(first.options[3]) < 0.85
 
 
 @pytest.mark.parametrize(
-    ("data", "message"),
-    [(b"a\nb\na \n", "'a' more than once"), (b"\n", "no class"), ("a".encode("utf-16"), "UTF-8")],
+    ("tree", "pattern", "cause", "wanted"),
+    [
+        (
+            DOGS_VS_CATS,
+            "{split}/{label}.*",
+            "in 'test1' a class",
+            {"train": "cat dog", "test1": ""},
+        ),
+        ("a.jpg,b.jpg,c.jpg", "{label}.*", "class of its own", {"train": "a b c"}),
+        ("a_1.jpg,a_2.jpg,b_1.jpg,b_2.jpg", "{label}.jpg", "class of its own", {"train": "a b"}),
+        (PETS, "{label}_*.jpg", "two ways", {"train": "border_collie border_terrier pug"}),
+        (PETS, "{label}_*.jpg", "two ways", {"train": "border pug"}),
+        (
+            "1_sea_lion.jpg,2_sea_lion.jpg,3_lion.jpg,4_lion.jpg",
+            "*_{label}.jpg",
+            "two ways",
+            {"train": "sea_lion lion"},
+        ),
+        ("n1-pug,n2-wire-haired", "*-{label}/*", "two ways", {"train": "pug wire-haired"}),
+        (TINY_IMAGENET, SPLITS, "'images' the class", {"train": "n1 n2", "val": "", "test": ""}),
+    ],
 )
-def test_bad_classes_files(data, message, tmp_path):
-    (tmp_path / "c.txt").write_bytes(data)
-    with pytest.raises(ShardbeamError, match=message):
-        read_classes(str(tmp_path / "c.txt"))
+def test_a_pattern_in_doubt(tree, pattern, cause, wanted):
+    message = stop_of(tree, pattern)
+    assert cause in message.splitlines()[0]
+    assert as_sets(wanted) in follow(tree, message)
+    assert layout_of(tree, pattern, classes=["any"]).patterns == (pattern,)
+    for detected in (True, False):
+        earlier = Earlier(Layout((pattern,), detected), [], {})
+        assert layout_of(tree, pattern, earlier=earlier).patterns == (pattern,)
+
+
+@pytest.mark.parametrize(
+    ("tree", "pattern"),
+    [
+        ("train,val/cat.0.jpg,cat.1.jpg,dog.0.jpg,dog.1.jpg", "{split}/{label}.*"),
+        ("train/a.0.jpg,b.0.jpg,c.0.jpg val/a.1.jpg,b.1.jpg,c.1.jpg", "{split}/{label}.*"),
+        ("25_0_1.jpg,25_0_2.jpg,25_1_1.jpg,25_1_2.jpg,30_1_1.jpg", "{label}_*"),
+        ("cat_img_1.jpg,cat_img_2.jpg,dog_img_1.jpg,dog_img_2.jpg", "{label}_*"),
+        ("cat_xa_1.jpg,cat_yb_2.jpg,dog_zc_1.jpg,dog_wd_2.jpg", "{label}_*"),
+        ("a,b,c,d/0.jpg", CLASSES),
+        ("001.ak47,002.flag", "*.{label}/*"),
+        ("train/a,b val/c", SPLITS),
+        ("train,val/images", SPLITS),
+    ],
+)
+def test_a_pattern_beyond_doubt(tree, pattern):
+    assert layout_of(tree, pattern) == Layout((pattern,), detected=False)
+
+
+def test_a_pattern_that_fits_nothing_shows_a_path():
+    assert "such as 'a/0.jpg'" in stop_of("a,b", "x/{label}/*.jpg")
+
+
+def test_a_pattern_other_than_the_datasets_needs_overwrite():
+    earlier = Earlier(Layout(("*",), detected=True), [], {"train": []})
+    found = suggestions(stop_of(PETS, "{label}_*.jpg", earlier=earlier))
+    assert [suggestion.options[-1] for suggestion in found] == ["--overwrite"] * 2

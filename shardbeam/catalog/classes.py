@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from shardbeam.errors import ShardbeamError, quote_names
 from shardbeam.io.names import canonical
 from shardbeam.io.storage import Options, open_parent
 
 _MAX_FILE_BYTES = 64 << 20
+_LEADING_ZEROS = re.compile(r"(?<![0-9])(?<![0-9]\.)0+(?=[0-9])")
+_SEPARATORS = re.compile(r"(?<=[^\s_.,-])[\s_.,-]+(?=[^\s_.,-])")
 
 
 def read_classes(given: str | Sequence[str], options: Options | None = None) -> list[str]:
@@ -52,8 +54,8 @@ def build_vocabulary(
         pinned = [spaced.get(name, name) for name in pinned]
         if missing := names.difference(pinned):
             raise ShardbeamError(
-                f"The source has the class folder {quote_names(missing)}, which --classes does not list"
-                f" (it lists {quote_names(pinned)})."
+                f"The source has the class folder {quote_names(missing)}, which --classes does not"
+                f" list (it lists {quote_names(pinned)})."
             )
         return list(pinned)
     if odd := [name for name in names if name.splitlines() != [name] or not name.strip()]:
@@ -64,26 +66,50 @@ def build_vocabulary(
     return [*known, *sort_classes(names.difference(known))]
 
 
-def _refuse_near_twins(found: Mapping[str, set[str]], known: set[str]) -> None:
-    """`A` beside `a` in one split are two classes; in different splits they may be a slip."""
+def _ignoring_case(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _between_words(separator: re.Match[str]) -> str:
+    """Separators count only between digits, where `1_2` is not `12`."""
+    text = separator.string
+    return "_" if text[separator.start() - 1].isdigit() and text[separator.end()].isdigit() else ""
+
+
+def spelling(name: str) -> str:
+    """The same text for `Sea Lion`, `sea_lion` and `sealion`, or for `01` and `1`."""
+    name = _LEADING_ZEROS.sub("", _ignoring_case(canonical(name)))
+    return _SEPARATORS.sub(_between_words, name)
+
+
+def find_twins(
+    names: Iterable[str], sets: Collection[set[str]], key: Callable[[str], str] = spelling
+) -> set[str] | None:
+    """Spellings of one name that none of the `sets` holds together.
+
+    `A` beside `a` in one split are two classes; in different splits they may be a typo.
+    """
+    names = set(names)
+    if any(names <= together for together in sets):
+        return None
     spellings = defaultdict(set)
-    for name in known.union(*found.values()):
-        spellings[name.strip().casefold()].add(name)
+    for name in sorted(names):
+        spellings[key(name)].add(name)
     for twins in spellings.values():
-        if len(twins) > 1 and not any(twins <= names for names in (known, *found.values())):
-            raise ShardbeamError(
-                f"The classes {quote_names(twins)} differ only in case or spaces, and are in different"
-                " splits or runs; rename them alike, or list both in --classes to keep them apart."
-            )
+        if len(twins) > 1 and not any(twins <= together for together in sets):
+            return twins
+    return None
 
 
-def refuse_unrelated_splits(found: Mapping[str, set[str]], layout: str) -> None:
-    labelled = {split: names for split, names in found.items() if names}
-    main = max(sorted(labelled), key=lambda split: len(labelled[split]), default="")
-    for split, names in labelled.items():
-        if names.isdisjoint(labelled[main]):
-            raise ShardbeamError(
-                f"The split {split!r} ({quote_names(names)}) shares no class with {main!r}"
-                f" ({quote_names(labelled[main])}); sort its images into the same class folders, or"
-                f" confirm the layout with --pattern '{layout}' or --classes."
-            )
+def _refuse_near_twins(found: Mapping[str, set[str]], known: set[str]) -> None:
+    sets, present = [known, *found.values()], set().union(*found.values())
+    if twins := find_twins(known | present, sets, _ignoring_case):
+        cause = "differ only in case or spaces, and are in different splits or runs"
+    elif twins := find_twins(present, sets):
+        cause = "differ only in case, separators or leading zeros, and are in different splits"
+    else:
+        return
+    raise ShardbeamError(
+        f"The classes {quote_names(twins)} {cause}; rename them alike, or list both in --classes"
+        " to keep them apart."
+    )

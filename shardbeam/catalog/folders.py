@@ -1,29 +1,26 @@
 """Items from folders: survey all paths, choose a layout, then read each path with it."""
 
 import dataclasses
-import functools
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from shardbeam.batch import Batch
+from shardbeam.catalog import stops, unsupported
 from shardbeam.catalog.item import ItemBatch, Layout, ListedItem
-from shardbeam.catalog.layout import FolderSample, detect_layout
+from shardbeam.catalog.label_files import LabelFiles
+from shardbeam.catalog.layout import detect_layout
 from shardbeam.catalog.listing import Listing
+from shardbeam.catalog.pattern_checks import check_patterns
+from shardbeam.catalog.readings import Paths, Verdict, compile_patterns
+from shardbeam.catalog.rerun_checks import Earlier, find_misfit
+from shardbeam.catalog.samples import FlatNameSample, FolderSample, NameSample, by_folder
+from shardbeam.catalog.tree import build_tree
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.names import canonical
-from shardbeam.settings.patterns import Pattern
+from shardbeam.settings.patterns import Fields
 
-_pattern = functools.lru_cache(64)(Pattern)
+__all__ = ["Earlier", "Hints", "Survey", "choose_layout", "read_items"]
 
-
-class Earlier(NamedTuple):
-    """How the dataset being updated was read."""
-
-    layout: Layout
-    classes: list[str]
-    splits: Mapping[str, list[str]]
-    """The classes that have images in each."""
+LEFT_OUT = "images left out by --pattern"
 
 
 class Hints(NamedTuple):
@@ -37,36 +34,168 @@ class Hints(NamedTuple):
 
 @dataclasses.dataclass
 class Survey:
-    """What `choose_layout` needs of a listing. Parts merge in any order."""
+    """What `choose_layout` needs of a listing. It stays small, and parts merge in any order."""
 
     folders: FolderSample = dataclasses.field(default_factory=FolderSample)
+    flat_names: FlatNameSample = dataclasses.field(default_factory=FlatNameSample)
+    """Taken if there is no `--pattern`."""
+    labelled_names: NameSample = dataclasses.field(default_factory=NameSample)
+    """Taken if `--pattern` reads labels in file names, and `--classes` does not vouch for them."""
+    fits_pattern: bool = False
+    """Whether any image fits `--pattern`."""
     passed_over: Counter[str] = dataclasses.field(default_factory=Counter)
+    """With the images in unsupported formats."""
+    label_files: LabelFiles = dataclasses.field(default_factory=LabelFiles)
 
     @classmethod
     def of(cls, listing: Listing, hints: Hints) -> "Survey":
-        return cls(FolderSample(file.path for file in listing.files), listing.passed_over.copy())
+        folders = by_folder([file.path for file in listing.files])
+        survey = cls(FolderSample.of(folders), passed_over=listing.passed_over.copy())
+        survey.passed_over.update(other.kind for other in listing.unsupported)
+        survey.label_files.update(listing.label_files)
+        if not hints.patterns:
+            survey.flat_names = FlatNameSample.of(folders)
+            return survey
+        patterns = compile_patterns(hints.patterns)
+        survey.fits_pattern = any(patterns.match(file.path) for file in listing.files)
+        if patterns.labels_by_file_name and hints.classes is None:
+            survey.labelled_names = NameSample.of_labels(folders, patterns)
+        return survey
 
     def update(self, other: "Survey") -> None:
         self.folders.update(other.folders)
+        self.flat_names.update(other.flat_names)
+        self.labelled_names.update(other.labelled_names)
+        self.fits_pattern |= other.fits_pattern
         self.passed_over.update(other.passed_over)
+        self.label_files.update(other.label_files)
+
+    @property
+    def paths(self) -> Paths:
+        names = self.labelled_names if self.labelled_names.groups else self.flat_names
+        return Paths(self.folders, names)
 
 
 def choose_layout(survey: Survey, url: str, hints: Hints, earlier: Earlier | None) -> Layout:
     """Raises ShardbeamError unless the source at `url` can be read in just one way."""
-    if not survey.folders.folders:
-        raise ShardbeamError(f"No images were found in {url}.")
+    if not survey.folders.groups:
+        raise ShardbeamError(f"No images were found in {url}{_what_was_passed_over(survey)}.")
     if hints.patterns:
-        return Layout(hints.patterns, detected=False)
-    return earlier.layout if earlier else Layout((detect_layout(survey.folders.folders),), True)
+        return _given_layout(survey, url, hints.patterns, hints.classes, earlier)
+    if earlier:
+        return _earlier_layout(survey, earlier)
+    verdict = detect_layout(build_tree(survey.folders))
+    if pattern := _certain_pattern(verdict, survey, hints.classes):
+        return Layout((pattern,), detected=True)
+    raise _unclear(verdict, survey)
+
+
+def _certain_pattern(verdict: Verdict, survey: Survey, classes: list[str] | None) -> str | None:
+    if not verdict.doubt:
+        return verdict.readings[0].patterns[0]
+    if verdict.as_named and classes is not None:
+        found = survey.paths.outcome([verdict.as_named]).classes
+        if {name.strip() for name in found} <= set(classes):
+            return verdict.as_named
+    return None
+
+
+def _given_layout(
+    survey: Survey,
+    url: str,
+    patterns: tuple[str, ...],
+    classes: list[str] | None,
+    earlier: Earlier | None,
+) -> Layout:
+    if not survey.fits_pattern:
+        example = min(first for _, first, _ in survey.folders)
+        raise ShardbeamError(
+            f"No image in {url} fits the layout {stops.printable(', '.join(patterns))}: the"
+            f" paths are such as {example!r}{_what_was_passed_over(survey)}."
+        )
+    is_confirmed = classes is not None or (earlier and earlier.layout.patterns == patterns)
+    if not is_confirmed and (verdict := check_patterns(patterns, survey.paths)):
+        raise _unclear(verdict, survey, overwrite=earlier is not None)
+    return Layout(patterns, detected=False)
+
+
+def _earlier_layout(survey: Survey, earlier: Earlier) -> Layout:
+    layout, paths = earlier.layout, survey.paths
+    misfit = find_misfit(earlier, paths) if layout.detected else None
+    if not misfit:
+        return layout
+    lines = [
+        f"The source no longer fits the dataset's layout, {stops.printable(str(layout))}: {misfit}."
+    ]
+    afresh = detect_layout(build_tree(survey.folders))
+    if afresh.doubt:
+        lines.append("--overwrite detects the layout afresh, but here it needs a --pattern too.")
+        readings = [reading for reading in afresh.readings if reading.patterns != layout.patterns]
+        lines += stops.offer(readings, paths, overwrite=True)
+    elif afresh.readings[0].patterns != layout.patterns:
+        outcome = paths.outcome(afresh.readings[0].patterns)
+        lines.append("--overwrite detects the layout afresh.")
+        options = "--overwrite" + stops.allowance(outcome)
+        lines += stops.suggestion(afresh.readings[0].meaning, outcome, options)
+    outcome = paths.outcome(layout.patterns)
+    if outcome.classes.keys() >= {name for names in earlier.splits.values() for name in names}:
+        if outcome.images:
+            options = stops.as_options(layout.patterns) + stops.allowance(outcome)
+            lines += stops.suggestion("the layout is still right", outcome, options)
+    elif outcome.images:
+        lines.append("If the layout is still right, give it as --pattern.")
+    raise ShardbeamError("\n".join([*lines, *survey.label_files.advice(afresh.masks)]))
+
+
+def _unclear(verdict: Verdict, survey: Survey, overwrite: bool = False) -> ShardbeamError:
+    otherwise = "Any other reading can be given as --pattern."
+    if verdict.as_named:
+        otherwise = "To confirm folders as classes, you can list them in a --classes file."
+    lines = [
+        f"The layout is unclear: {verdict.doubt}.",
+        *stops.offer(verdict.readings, survey.paths, overwrite),
+        otherwise,
+        *survey.label_files.advice(verdict.masks),
+    ]
+    return ShardbeamError("\n".join(lines))
+
+
+def _what_was_passed_over(survey: Survey) -> str:
+    kinds = sorted(survey.passed_over.items(), key=lambda pair: (-pair[1], pair[0]))
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds)
+    return f"; passed over: {counts}" if counts else ""
 
 
 def read_items(listing: Listing, layout: Layout) -> ItemBatch:
+    patterns = compile_patterns(layout.patterns)
+    misplaced = f"its path does not fit the layout {layout}"
     items: Batch[ListedItem] = Batch()
-    pattern = _pattern(layout.patterns[0])
-    for file in listing.files:
-        if found := pattern.match(file.path):
-            split, label = (name and canonical(name) for name in found)
-            items.append(ListedItem(*file, split, label))
+    passed_over = listing.passed_over.copy()
+
+    def is_left_out(path: str) -> bool:
+        return not (layout.detected or patterns.is_misplaced(path))
+
+    folder: str | None = None
+    found: Fields | None = None
+    for path, size, version in listing.files:
+        if not patterns.ignores_file_names:
+            found = patterns.match(path)
+        elif (parent := path.rpartition("/")[0]) != folder:  # One match serves a whole folder.
+            folder, found = parent, patterns.match(path)
+        if found:
+            items.append(ListedItem(path, size, version, found.split, found.label, found.group))
+        elif is_left_out(path):
+            passed_over[LEFT_OUT] += 1
         else:
-            items.append(ListedItem(*file, rejected=f"its path does not fit the layout {layout}"))
-    return ItemBatch(items, layout, listing.passed_over)
+            items.append(ListedItem(path, size, version, rejected=misplaced))
+
+    for other in listing.unsupported:
+        found = patterns.match(other.file.path)
+        is_artwork = other.extension in unsupported.ARTWORK
+        if not found and (is_artwork or is_left_out(other.file.path)):
+            passed_over[other.kind] += 1
+            continue
+        place = Fields() if is_artwork or not found else found
+        reason = unsupported.reason_for(other.extension)
+        items.append(ListedItem(*other.file, *place, rejected=reason))
+    return ItemBatch(items, layout, passed_over)

@@ -6,12 +6,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, NamedTuple
 
 from shardbeam.batch import Batch
+from shardbeam.catalog import label_files, unsupported
+from shardbeam.catalog.label_files import LabelFiles
 from shardbeam.errors import ShardbeamError, UsageError
 from shardbeam.io.storage import Location, Options, open_store
 from shardbeam.io.store import DANGLING, File, FolderFilter, PassedOver, Store, Tree
@@ -23,21 +25,43 @@ _SYSTEM_FOLDERS = {
     "system volume information",
 }  # fmt: skip
 _OTHER_EXTENSIONS = set(
-    "7z aae avi bz2 cfg csv db doc docx gz h5 htm html idx ini ipynb json jsonl log m4v mat md mkv"
-    " mov mp3 mp4 npy npz parquet pdf pickle pkl pt pth py rar rst sh tar tfrecord tgz thm toml tsv"
-    " txt wav webm xls xlsx xml xmp xz yaml yml zip".split()
+    "7z aae avi bz2 cfg csv db doc docx gz h5 htm html idx ini ipynb json jsonl log lst m4v mat md"
+    " mkv mov mp3 mp4 npy npz parquet pdf pickle pkl pt pth py rar rst sh tar tfrecord tgz thm"
+    " toml tsv txt wav webm xls xlsx xml xmp xz yaml yml zip".split()
 )
 _SNIFF_BATCH = 256
 _LISTING_THREADS = 8
 _BATCH_FILES = 10_000
+_HEAD_BYTES = max(formats.SIGNATURE_BYTES, unsupported.DICOM_HEADER_BYTES)
 
 
-class Listing(NamedTuple):
+class OtherFile(NamedTuple):
+    """A file that is no readable image."""
+
+    file: File
+    extension: str
+    is_image: bool = False
+
+    @property
+    def kind(self) -> str:
+        if self.is_image:
+            return unsupported.kind_of(self.extension)
+        return f".{self.extension} files"
+
+
+_Found = File | OtherFile | PassedOver
+
+
+@dataclasses.dataclass
+class Listing:
     """A batch of the images in a tree."""
 
-    files: Batch[File]
-    passed_over: Counter[str]
+    files: Batch[File] = dataclasses.field(default_factory=Batch)
+    passed_over: Counter[str] = dataclasses.field(default_factory=Counter)
     """How many other things of each kind were met."""
+    unsupported: list[OtherFile] = dataclasses.field(default_factory=list)
+    """The images in formats that are not read."""
+    label_files: LabelFiles = dataclasses.field(default_factory=LabelFiles)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,34 +89,51 @@ class Source:
 
     def list_parts(self, parts: list[Any]) -> Iterator[Listing]:
         """The last batch may be empty, so that there always is one."""
-        listing = Listing(Batch(), Counter())
-        for found in self.scan(parts):
-            if isinstance(found, PassedOver):
+        listing = Listing()
+        for found in self._scan(parts):
+            if isinstance(found, File):
+                listing.files.append(found)
+            elif isinstance(found, OtherFile) and found.is_image:
+                listing.unsupported.append(found)
+            else:
                 listing.passed_over[found.kind] += 1
-                continue
-            listing.files.append(found)
-            if len(listing.files) == _BATCH_FILES:
+                if isinstance(found, OtherFile) and found.extension in label_files.EXTENSIONS:
+                    listing.label_files.notice(found.file.path, found.extension)
+            if len(listing.files) + len(listing.unsupported) == _BATCH_FILES:
                 yield listing
-                listing = Listing(Batch(), Counter())
+                listing = Listing()
         yield listing
 
     def scan(self, parts: list[Any]) -> Iterator[File | PassedOver]:
-        """The images in some parts of the tree, and the kinds of all else."""
-        scan = functools.partial(self._scan_part, skip=functools.lru_cache(64)(self._skip))
+        """The readable images in some parts of the tree, and the kinds of all else."""
+        for found in self._scan(parts):
+            yield PassedOver(found.kind) if isinstance(found, OtherFile) else found
+
+    def _scan(self, parts: list[Any]) -> Iterator[_Found]:
+        developed = functools.partial(unsupported.developed_photos, self.store)
+        scan = functools.partial(
+            self._scan_part,
+            skip=functools.lru_cache(64)(self._skip),
+            developed=functools.lru_cache(2 * _LISTING_THREADS)(developed),
+        )
         if self.store.parallel_reads == 1 or len(parts) == 1:
             yield from chain.from_iterable(map(scan, parts))
             return
         with ThreadPoolExecutor(_LISTING_THREADS) as threads:
             yield from chain.from_iterable(threads.map(list, map(scan, parts)))
 
-    def _scan_part(self, part: Any, skip: FolderFilter) -> Iterator[File | PassedOver]:
+    def _scan_part(
+        self, part: Any, skip: FolderFilter, developed: Callable[[str], set[str]]
+    ) -> Iterator[_Found]:
         unsure: list[File] = []
         for found in self.store.scan(part, skip):
             if isinstance(found, PassedOver):
                 yield found
-            elif self._globs and not self._selects(found.path):
+                continue
+            folder, _, name = found.path.rpartition("/")
+            if self._globs and not self._selects(found.path):
                 yield PassedOver("files outside the glob")
-            elif verdict := skip(found.path.rpartition("/")[0]) or _judge_by_name(found):
+            elif verdict := skip(folder) or _judge_by_name(found, name, developed):
                 yield verdict
             else:
                 unsure.append(found)
@@ -112,13 +153,17 @@ class Source:
             return PassedOver("dataset folders")
         return None
 
-    def _judge_by_content(self, files: list[File]) -> Iterator[File | PassedOver]:
-        def judge(file: File) -> File | PassedOver:
+    def _judge_by_content(self, files: list[File]) -> Iterator[_Found]:
+        def judge(file: File) -> _Found:
             try:
-                head = self.store.read(file.path, formats.SIGNATURE_BYTES) if file.size else b""
+                head = self.store.read(file.path, _HEAD_BYTES) if file.size else b""
             except FileNotFoundError:
                 head = b""
-            return file if formats.identify(head) else PassedOver("other files")
+            if formats.identify(head):
+                return file
+            if unsupported.is_dicom(head):
+                return OtherFile(file, "dcm", is_image=True)
+            return PassedOver("other files")
 
         if self.store.parallel_reads == 1:
             yield from map(judge, files)
@@ -127,18 +172,31 @@ class Source:
                 yield from threads.map(judge, files)
 
 
-def _judge_by_name(file: File) -> File | PassedOver | None:
-    name = file.path.rpartition("/")[2]
-    if name.startswith("."):
+def _judge_by_name(file: File, name: str, developed: Callable[[str], set[str]]) -> _Found | None:
+    """What the file is, or None if only its content can tell."""
+    stem, _, extension = name.lower().rpartition(".")
+    if name[:1] == ".":
         return PassedOver("hidden files")
-    extension = name.rpartition(".")[2].lower() if "." in name else ""
+    if not stem:
+        extension = ""
     if extension in formats.EXTENSIONS:
         return file
-    if extension in formats.UNSUPPORTED_EXTENSIONS:
-        return PassedOver(f".{extension} images (unsupported)")
+    if extension == "gz" and stem.endswith(".nii"):
+        extension = "nii.gz"
+    if extension in unsupported.EXTENSIONS:
+        if _is_clutter(file.path, extension, developed):
+            return PassedOver(unsupported.kind_of(extension))
+        return OtherFile(file, extension, is_image=True)
     if extension in _OTHER_EXTENSIONS:
-        return PassedOver(f".{extension} files")
+        return OtherFile(file, extension)
     return file if file.version == DANGLING else None
+
+
+def _is_clutter(path: str, extension: str, developed: Callable[[str], set[str]]) -> bool:
+    """Whether the dataset loses nothing without this image in an unsupported format."""
+    if extension in unsupported.CAMERA_RAW:
+        return path.lower().rpartition(".")[0] in developed(path.rpartition("/")[0])
+    return extension in unsupported.ARTWORK and unsupported.is_decoration(path)
 
 
 def open_source(
