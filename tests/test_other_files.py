@@ -1,7 +1,6 @@
 """Images in unsupported formats, and files of labels, from the listing to the Items."""
 
 import pytest
-from helpers import put
 
 from shardbeam import ShardbeamError
 from shardbeam.catalog.folders import Hints, Survey, choose_layout, read_items
@@ -12,7 +11,8 @@ DICOM = bytes(128) + b"DICM"
 
 def read(root, names, *patterns):
     for name in names.split():
-        put(root, name, DICOM)
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(DICOM)
     source, hints = open_source(root), Hints(patterns or None)
     (listing,) = source.list_parts(source.partition())
     return read_items(listing, choose_layout(Survey.of(listing, hints), "SOURCE", hints, None))

@@ -11,6 +11,7 @@ from shardbeam.settings.patterns import Patterns
 Group = tuple[int, str, str]
 """How many paths are alike, and the first and the last of them."""
 
+_SORTS_LAST = "\U0010ffff"
 _DEEPER = "/"
 """Ends the key that stands for all the folders below one."""
 
@@ -96,7 +97,8 @@ class FolderSample(PathSample):
 
 def _without_digits(paths: list[str], folder: str) -> list[str]:
     """The file names in `folder`, less their digits. One call on them all is the fastest way."""
-    names = "/".join([path[len(folder) :].lstrip("/") for path in paths])
+    start = len(folder) + 1 if folder else 0
+    names = "/".join([path[start:] for path in paths])
     data = names.encode(errors="surrogatepass").translate(None, b"0123456789")
     return data.decode(errors="surrogatepass").split("/")
 
@@ -110,14 +112,14 @@ class NameSample(PathSample):
     @classmethod
     def of_labels(cls, folders: Mapping[str, list[str]], patterns: Patterns) -> "NameSample":
         """All files, by the label that `patterns` read, so that whole classes are kept."""
-        alike = defaultdict(list)
-        for folder, paths in folders.items():
-            for path, name in zip(paths, _without_digits(paths, folder), strict=True):
-                found = patterns.match(path)
-                start = f"{found.label}\0{found.split}" if found else "\U0010ffff"
-                alike[f"{start}\0{folder}/{name}"].append(path)
         sample = cls()
-        sample._add_paths(alike)
+        for folder, paths in folders.items():
+            alike = defaultdict(list)
+            for path, name in zip(paths, _without_digits(paths, folder), strict=True):
+                alike[patterns.match(path), name].append(path)
+            for (found, name), same in alike.items():
+                start = f"{found.label}\0{found.split}" if found else _SORTS_LAST
+                sample._add(f"{start}\0{folder}/{name}", (len(same), min(same), max(same)))
         sample._trim()
         return sample
 

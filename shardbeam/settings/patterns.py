@@ -1,5 +1,6 @@
 """Globs and `--pattern`: the two small languages that describe paths."""
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -73,17 +74,20 @@ class _Form:
     def __init__(self, segments: list[str], excludes: bool = False) -> None:
         self.regex = compile_glob("/".join(segments), fields=True)
         self.excludes = excludes
-        groups = list(enumerate(_fields_in(segments), start=1))
-        self._split = next((at for at, field in groups if field == "{split}"), None)
-        self._group = next((at for at, field in groups if field == "{group}"), None)
-        self._labels = [at for at, field in groups if field in _LABELS]
+        self._fields = _fields_in(segments)
+        self.read = functools.lru_cache(1024)(self._read)  # Neighbouring files are mostly alike.
 
-    def read(self, match: re.Match[str]) -> Fields:
-        split = canonical(match[self._split]) if self._split else None
-        group = canonical(match[self._group]) if self._group else None
-        if len(self._labels) == 1:
-            return Fields(split, canonical(match[self._labels[0]]), group)
-        return Fields(split, canonical("/".join(match[at] for at in self._labels)) or None, group)
+    def _read(self, texts: tuple[str, ...]) -> Fields:
+        """`texts` are what the fields matched."""
+        split = label = group = None
+        for field, text in zip(self._fields, map(canonical, texts), strict=True):
+            if field == "{split}":
+                split = text
+            elif field == "{group}":
+                group = text
+            else:
+                label = f"{label}/{text}" if label else text
+        return Fields(split, label, group)
 
 
 class Pattern:
@@ -149,7 +153,7 @@ class Patterns:
         """What stands in `path`, or None if it does not fit or is left out."""
         for form in self._forms:
             if match := form.regex.fullmatch(path):
-                return None if form.excludes else form.read(match)
+                return None if form.excludes else form.read(match.groups())
         return None
 
     def is_misplaced(self, path: str) -> bool:
