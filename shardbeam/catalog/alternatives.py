@@ -19,6 +19,8 @@ _MOST_DEPTHS = 3
 
 
 def inside(prefix: str, name: str) -> str:
+    if not prefix and name.startswith("!"):  # That would make an exclusion of the pattern.
+        return f"?{escape(name[1:])}/"
     return f"{prefix}{escape(name)}/"
 
 

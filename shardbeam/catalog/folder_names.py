@@ -27,15 +27,17 @@ _GENERIC_WORDS = _IMAGE_WORDS | _CATCH_ALL_WORDS | _CONTAINER_WORDS
 _NUMBERED_PART = re.compile(r"(?:^|[ _.-])(?:images?|imgs?|part|batch|fold|shard|chunk)[ _.-]?\d+$")
 
 _MASK_WORDS = set(
-    "ann anno annos annot annotation annotations anns groundtruth gt gts label labels manual mask"
-    " masks seg segmentation segmentations segs target targets trimap trimaps truth".split()
+    "ann anno annos annot annotation annotations anns depth groundtruth gt gts label labels manual"
+    " mask masks seg segmentation segmentations segs target targets trimap trimaps"
+    " truth".split()
 )
-_MASK_STEMS = re.compile("ann|truth|gt|label|manual|mask|seg|target|trimap")
+_MASK_STEMS = re.compile("ann|depth|truth|gt|label|manual|mask|seg|target|trimap")
 _ONLY_MASKS = re.compile(
     r".*groundtruths?|annotations|gtfine|gtcoarse|segmentations|segmentation(class|object).*"
     r"|trimaps|(train|training|val|valid|validation|test|testing)(annot|annotations|gt|labels|masks)"
 )
 """Names that no class has, in lower case and without separators."""
+_MASK_NAMES = set("annotation gt label labels mask masks segmentation".split())
 _MASKS_OF = re.compile(r"(.+)[ _.-](?:masks|labels|annotations|gt)", re.IGNORECASE)
 _WEARING_WORDS = {"no", "non", "not", "with", "without"}
 _FEW_FOLDERS = 8
@@ -100,6 +102,20 @@ def mentions_images(name: str) -> bool:
     return is_generic(name) or not _IMAGE_WORDS.isdisjoint(_words(name))
 
 
+def is_the_image_folder(name: str) -> bool:
+    """True for the few generic names that no class has, unlike `photos` or `original`."""
+    return name.lower() in ("data", "dataset", "images", "img", "imgs", "jpegimages")
+
+
+def may_be_masks(name: str, siblings: Collection[str]) -> bool:
+    """True for `label` or `gt` among few folders. `mask` and `masks` are often things to wear."""
+    if name.lower() not in _MASK_NAMES - {"mask"}:
+        return False
+    if any(other != name and _MASK_STEMS.search(other.lower()) for other in siblings):
+        return False
+    return len(siblings) <= (2 if name.lower() == "masks" else _FEW_FOLDERS)
+
+
 def is_numbered_part(name: str) -> bool:
     """True for `fold1`, `images_002` and `skin_part_1`."""
     return bool(_NUMBERED_PART.search(name.lower()))
@@ -125,6 +141,6 @@ def find_masks(names: Collection[str], beside_images: bool = False) -> list[str]
             return False
         if is_split_like(name) and words & _MASK_WORDS == {"seg"}:  # As in `seg_train`.
             return False
-        return paired or (beside_images and words <= _MASK_WORDS - {"manual", "target"})
+        return paired or (beside_images and name.lower() in _MASK_NAMES)
 
     return list(filter(holds_masks, suspects))

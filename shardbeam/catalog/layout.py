@@ -67,7 +67,7 @@ def _as_named(folder: Folder, prefix: str) -> str | None:
 
 def _masks(folder: Folder, prefix: str) -> Verdict | None:
     beside_images = len(folder.children) == 1 and folder.images > 0 and "{split}" not in prefix
-    masks = names.find_masks(folder.children, beside_images)
+    masks = suspects.find_mask_folders(folder, beside_images)
     others = folder.children.keys() - masks
     if not masks or not (others or folder.images):
         return None
@@ -157,13 +157,14 @@ def _one_folder(folder: Folder, prefix: str) -> Verdict | None:
     ((name, top),) = folder.children.items()
     generic = names.mentions_images(name) or names.is_numbered_part(name)
     in_splits = "{split}" in prefix
-    if folder.images > top.total and not in_splits:
+    is_copy = (folder.images, folder.file_names) == (top.total, top.file_names)
+    if (folder.images > top.total or is_copy) and not in_splits:
         readings = [
             Reading("the images have no labels", (prefix + "**",)),
             Reading(f"{name!r} is not wanted", (prefix + "*",)),
             Reading(f"{name!r} is the only class", (prefix + CLASSES,)),
         ]
-        doubt = f"most images lie loose beside {name!r}, which would be the only class"
+        doubt = f"many images lie loose beside {name!r}, which would be the only class"
         return Verdict(readings, doubt, prefix + CLASSES)
     if not top.children:
         if not generic or (names.is_split_like(name) and not in_splits):
@@ -259,7 +260,10 @@ def _groups(folder: Folder, prefix: str) -> Verdict | None:
 
 
 def _generic_classes(folder: Folder, prefix: str) -> Verdict | None:
-    tops = folder.children
+    tops, main = folder.children, folder.largest()
+    if names.is_the_image_folder(main) and tops[main].total >= 0.8 * folder.total:
+        doubt = f"nearly all images lie in {main!r}, which is not named as a class is"
+        return Verdict(_alone(folder, prefix, main), doubt, prefix + CLASSES)
     if not all(names.is_generic(name) or names.is_numbered_part(name) for name in tops):
         return None
     readings = alternatives.no_class_folders(overlay(tops.values()), prefix + "*/")

@@ -11,6 +11,7 @@ from shardbeam.catalog.folder_names import (
     is_container,
     is_generic,
     is_split_like,
+    may_be_masks,
 )
 from shardbeam.catalog.tree import Folder
 
@@ -62,14 +63,31 @@ def find_copy(folder: Folder) -> str | None:
     return None
 
 
+def _stems(folder: Folder) -> list[str]:
+    return [name.rpartition(".")[0] for name in folder.file_names]
+
+
+def find_mask_folders(folder: Folder, beside_images: bool) -> list[str]:
+    """The children that hold masks, by their names or since their files mirror a sibling's."""
+    tops = folder.children
+    if masks := find_masks(tops, beside_images):
+        return masks
+    for name, top in tops.items():
+        if top.images and may_be_masks(name, tops):
+            others = (other for other in tops.values() if other is not top)
+            if any((other.total, _stems(other)) == (top.total, _stems(top)) for other in others):
+                return [name]
+    return []
+
+
 def find_inner_masks(folder: Folder) -> set[str]:
-    """The names of the mask folders inside the children."""
-    return {
-        name
+    """The names of the mask folders inside the children, unless very few have one."""
+    found = [
+        masks
         for top in folder.children.values()
-        if top.children
-        for name in find_masks(top.children, beside_images=top.images > 0)
-    }
+        if top.children and (masks := find_mask_folders(top, beside_images=top.images > 0))
+    ]
+    return set().union(*found) if 10 * len(found) >= len(folder.children) else set()
 
 
 def find_mask_suffix(folder: Folder) -> str | None:
