@@ -9,13 +9,14 @@ from shardbeam.catalog.listing import open_source
 DICOM = bytes(128) + b"DICM"
 
 
-def read(root, names, *patterns):
+def read(root, names, *patterns, **options):
     for name in names.split():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(DICOM)
     source, hints = open_source(root), Hints(patterns or None)
     (listing,) = source.list_parts(source.partition())
-    return read_items(listing, choose_layout(Survey.of(listing, hints), "SOURCE", hints, None))
+    layout = choose_layout(Survey.of(listing, hints), "SOURCE", hints, None)
+    return read_items(listing, layout, **options)
 
 
 def rejects(batch):
@@ -46,6 +47,11 @@ def test_artwork_is_never_a_class(tmp_path):
 def test_a_pattern_can_leave_unsupported_images_out(tmp_path):
     batch = read(tmp_path, "a/0.png a/0.exr", "{label}/*.png")
     assert (rejects(batch), batch.passed_over) == ({}, {".exr images (unsupported)": 1})
+
+
+def test_unsupported_images_can_be_passed_over_instead(tmp_path):
+    batch = read(tmp_path, "a/0.png a/1.dcm", reject_unsupported=False)
+    assert (rejects(batch), batch.passed_over) == ({}, {".dcm images (unsupported)": 1})
 
 
 def test_an_empty_result_says_what_was_passed_over(tmp_path):

@@ -36,10 +36,19 @@ def assert_gives(suggestion, output):
     assert bool(rejected(output)) == ("rejected" in suggestion.description)
 
 
+# One tree for each kind of stop. test_layout.py follows the suggestions for all, without files.
+KINDS = [
+    "Places365", "Places365, sorted val", "Omniglot", "PACS", "folds of splits", "COCO", "VOC",
+    "masks in classes", "BUSI", "one MVTec category", "Roboflow YOLO", "numbered parts",
+    "Tiny ImageNet", "Dogs vs. Cats", "Oxford Pets", "chest_xray", "split beside classes",
+    "GTSRB on Kaggle", "loose images and a folder",
+]  # fmt: skip
+
+
 @pytest.mark.parametrize(
     ("tree", "options"),
     [
-        *(pytest.param(tree, [], id=name) for name, (tree, _, _) in IN_DOUBT.items()),
+        *(pytest.param(IN_DOUBT[name][0], [], id=name) for name in KINDS),
         (DOGS_VS_CATS, ["--pattern", "{split}/{label}.*"]),
         (PETS, ["--pattern", "{label}_*.jpg"]),
         (TINY_IMAGENET, ["--pattern", "{split}/{label}/**"]),

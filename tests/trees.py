@@ -167,7 +167,7 @@ IN_DOUBT = {
     "LEVIR-CD": ("train,val/A,B,label", "masks", {"train": "A B", "val": "A B"}),
     "scans and masks": ("scans,masks", "masks", {"train": "scans"}),
     "colour and depth": ("rgb,depth", "masks", {"train": ""}),
-    "images beside a logo": ("images/1.jpg,2.jpg images docs/0.png", "nearly all", {"train": ""}),
+    "images beside a logo": ("images/2.jpg,3.jpg images docs/0.png", "nearly all", {"train": ""}),
     "copy of loose images": (". backup", "lie loose", {"train": ""}),
     "CamVid": ("train,trainannot,val,valannot", "masks", {"train": "", "val": ""}),
     "Carvana": ("train,train_masks,test", "masks", {"train": "", "test": ""}),

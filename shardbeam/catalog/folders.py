@@ -166,7 +166,8 @@ def _what_was_passed_over(survey: Survey) -> str:
     return f"; passed over: {counts}" if counts else ""
 
 
-def read_items(listing: Listing, layout: Layout) -> ItemBatch:
+def read_items(listing: Listing, layout: Layout, reject_unsupported: bool = True) -> ItemBatch:
+    """Without `reject_unsupported`, images in unsupported formats are only passed over."""
     patterns = compile_patterns(layout.patterns)
     misplaced = f"its path does not fit the layout {layout}"
     items: Batch[ListedItem] = Batch()
@@ -192,7 +193,8 @@ def read_items(listing: Listing, layout: Layout) -> ItemBatch:
     for other in listing.unsupported:
         found = patterns.match(other.file.path)
         is_artwork = other.extension in unsupported.ARTWORK
-        if not found and (is_artwork or is_left_out(other.file.path)):
+        is_unwanted = not found and (is_artwork or is_left_out(other.file.path))
+        if is_unwanted or not reject_unsupported:
             passed_over[other.kind] += 1
             continue
         place = Fields() if is_artwork or not found else found

@@ -9,7 +9,10 @@ from typing import NamedTuple
 from shardbeam.catalog.samples import FolderSample, Group, NameSample, folder_of
 from shardbeam.settings.patterns import Patterns
 
-compile_patterns = functools.lru_cache(64)(Patterns)
+
+@functools.lru_cache(64)
+def compile_patterns(texts: tuple[str, ...]) -> Patterns:
+    return Patterns(texts)
 
 
 class Reading(NamedTuple):
