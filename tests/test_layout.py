@@ -159,6 +159,10 @@ def test_folder_names_cannot_reach_the_shell_or_the_terminal():
     assert classes_by_split(paths, layout) == {"train": {"a\x1b", "b\x1b"}}
 
 
+def test_a_stop_stays_short_however_many_folders_it_is_about():
+    assert len(stop_of([f"test_{n}/class{n}/0.jpg" for n in range(500)])) < 1000
+
+
 def test_a_suggestion_allows_for_its_misplaced_images():
     paths = expand("photos/cat,dog") + [f"photos/{n}.jpg" for n in range(16)]
     first, *_ = (s for s in suggestions(stop_of(paths)) if s.patterns == ["photos/{label}/**"])

@@ -49,9 +49,10 @@ def test_a_pattern_can_leave_unsupported_images_out(tmp_path):
     assert (rejects(batch), batch.passed_over) == ({}, {".exr images (unsupported)": 1})
 
 
-def test_unsupported_images_can_be_passed_over_instead(tmp_path):
-    batch = read(tmp_path, "a/0.png a/1.dcm", reject_unsupported=False)
-    assert (rejects(batch), batch.passed_over) == ({}, {".dcm images (unsupported)": 1})
+def test_a_legacy_dataset_keeps_its_counts(tmp_path):
+    batch = read(tmp_path, "a/0.png a/1.dcm a/masks/0.png", "{label}/*", legacy=True)
+    assert rejects(batch) == {"a/masks/0.png": None}
+    assert batch.passed_over == {".dcm images (unsupported)": 1}
 
 
 def test_an_empty_result_says_what_was_passed_over(tmp_path):

@@ -128,7 +128,7 @@ def unwrapped_splits(folder: Folder, prefix: str, classes: set[str]) -> list[Rea
                 break
             path, split = inside(path, name), inner
         patterns.add(path + (CLASSES if split.children else "*"))
-    if patterns <= {prefix + SPLITS, prefix + "{split}/*"}:
+    if patterns <= {prefix + SPLITS, prefix + "{split}/*"} or len(patterns) > _MOST_SPLITS:
         return []
     deepest_first = sorted(patterns, key=lambda text: (-text.replace(CLASSES, "").count("/"), text))
     return [Reading("a split's only folder is not a class", tuple(deepest_first))]

@@ -166,15 +166,19 @@ def _what_was_passed_over(survey: Survey) -> str:
     return f"; passed over: {counts}" if counts else ""
 
 
-def read_items(listing: Listing, layout: Layout, reject_unsupported: bool = True) -> ItemBatch:
-    """Without `reject_unsupported`, images in unsupported formats are only passed over."""
+def read_items(listing: Listing, layout: Layout, legacy: bool = False) -> ItemBatch:
+    """The Items of one batch.
+
+    `legacy` counts as a dataset first made by 0.2 does, so that a rerun finds the same images:
+    all that fit no pattern are rejected, and those in unsupported formats are passed over.
+    """
     patterns = compile_patterns(layout.patterns)
     misplaced = f"its path does not fit the layout {layout}"
     items: Batch[ListedItem] = Batch()
     passed_over = listing.passed_over.copy()
 
     def is_left_out(path: str) -> bool:
-        return not (layout.detected or patterns.is_misplaced(path))
+        return not (legacy or layout.detected or patterns.is_misplaced(path))
 
     folder: str | None = None
     found: Fields | None = None
@@ -194,7 +198,7 @@ def read_items(listing: Listing, layout: Layout, reject_unsupported: bool = True
         found = patterns.match(other.file.path)
         is_artwork = other.extension in unsupported.ARTWORK
         is_unwanted = not found and (is_artwork or is_left_out(other.file.path))
-        if is_unwanted or not reject_unsupported:
+        if is_unwanted or legacy:
             passed_over[other.kind] += 1
             continue
         place = Fields() if is_artwork or not found else found

@@ -4,8 +4,6 @@ Each rule takes a folder and `prefix`, the pattern that leads to it, and gives a
 applies. Below `{split}/`, the folder is all the splits laid over each other.
 """
 
-from itertools import combinations
-
 from shardbeam.catalog import alternatives, suspects
 from shardbeam.catalog import folder_names as names
 from shardbeam.catalog.alternatives import CLASSES, inside, leave_out, only, without_fields
@@ -118,9 +116,8 @@ def _splits(folder: Folder, prefix: str) -> Verdict | None:
     verdict = detect_layout(merged, inner)
 
     others = sorted(tops.keys() - splits)
-    shared = any(suspects.share_a_class(classes[a], classes[b]) for a, b in combinations(splits, 2))
     leftovers = [name for name in others if classes[name] and names.is_generic(name)]
-    if leftovers or (others and not shared):
+    if leftovers or (others and not suspects.share_a_class(*(classes[name] for name in splits))):
         doubt = f"{quote_names(splits)} could be a split, but {quote_names(others)} could not"
         readings = [] if verdict.doubt else list(verdict.readings)
         readings += _without(folder, prefix, others)[:2]

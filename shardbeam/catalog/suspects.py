@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from shardbeam.catalog.classes import spelling
 from shardbeam.catalog.folder_names import (
@@ -120,10 +120,13 @@ def holds_classes(name: str, folder: Folder) -> bool:
     return len(inner) > 1 or sum(top.total for top in inner) > folder.images
 
 
-def share_a_class(one: set[str], other: set[str]) -> bool:
-    if not one.isdisjoint(other):
-        return True
-    return not set(map(spelling, one)).isdisjoint(map(spelling, other))
+def _overlap(sets: Sequence[set[str]]) -> bool:
+    return sum(map(len, sets)) > len(set().union(*sets))
+
+
+def share_a_class(*splits: set[str]) -> bool:
+    """Whether any two do, however they spell it."""
+    return _overlap(splits) or _overlap([set(map(spelling, classes)) for classes in splits])
 
 
 def find_unrelated_split(classes: Mapping[str, set[str]]) -> tuple[str, str] | None:
