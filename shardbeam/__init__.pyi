@@ -97,13 +97,18 @@ class ListImages(PTransform):
     """Gives a `shardbeam.Item` for each image in a folder or glob, labelled from its path."""
 
     def __init__(
-        self, source: str | os.PathLike[str], *, pattern: str | Sequence[str] | None = None
+        self,
+        source: str | os.PathLike[str],
+        *,
+        pattern: str | Sequence[str] | None = None,
+        classes: Location | Sequence[str] | None = None,
     ) -> None:
         """The layout is detected as by `convert`, and the pipeline fails if it is in doubt.
 
         Keywords:
             pattern: where split, label and group stand in a path, as in '{label}/{split}/**'; if
                 repeated, the first that matches counts (default: detected)
+            classes: pins class names to ids: one name a line, in order
         """
 
 class ImagesToTFRecords(PTransform):
@@ -188,6 +193,7 @@ def inspect(
     path: Dataset | Location,
     *,
     pattern: str | Sequence[str] | None = None,
+    classes: Location | Sequence[str] | None = None,
     s3_endpoint_url: str | None = None,
     s3_region_name: str | None = None,
     s3_access_key_id: str | None = None,
@@ -204,6 +210,7 @@ def inspect(
     Keywords:
         pattern: where split, label and group stand in a path, as in '{label}/{split}/**'; if
             repeated, the first that matches counts (default: detected)
+        classes: pins class names to ids: one name a line, in order
         s3_endpoint_url: of a server that speaks S3's protocol
         s3_region_name: the bucket's region
         s3_access_key_id: instead of boto3's usual credentials

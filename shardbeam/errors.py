@@ -1,7 +1,15 @@
 """The failures that users are meant to read."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
+
+MEMORY_SHORTAGE = re.compile(
+    r"(insufficient|out of|not enough|cannot allocate) memory|memory allocation|bad_alloc"
+    r"|can't start new thread",
+    re.I,
+)
+"""How libraries say that memory is short."""
 
 
 class ShardbeamError(Exception):

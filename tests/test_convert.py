@@ -187,6 +187,6 @@ def test_convert_works_from_any_caller(script, source, out, tmp_path):
 def test_errors_in_python(source, out):
     with pytest.raises(UsageError, match="Did you mean --size"):
         shardbeam.convert(source, out, sise=3)
-    with pytest.raises(ShardbeamError, match=r"^No images were found in \S+\.$"):
+    with pytest.raises(ShardbeamError, match=r"^No images were found in \S+; passed over: 1 .txt"):
         shardbeam.convert(put(source, "empty/notes.txt", b"").parent, out)
     assert not out.exists()

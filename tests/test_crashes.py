@@ -113,6 +113,13 @@ def test_a_lasting_fault_fails_the_job(source, out, in_decoders, fault, message)
     assert not (out / "manifest.json").exists()
 
 
+def test_an_abort_for_want_of_memory_is_not_the_files_fault(source, out, in_decoders):
+    abort = "os.write(2, b'memory allocation of 9 bytes failed') and os.abort()"
+    in_decoders(f"'train/cat/3' in path and {abort}")
+    with pytest.raises(ShardbeamError, match=r"train/cat/3.jpg; if memory is short"):
+        shardbeam.convert(source, out)
+
+
 def test_files_that_change_while_the_job_runs(source, out, tmp_path, in_decoders):
     other = put(tmp_path, "other", encoded(picture(7)))
     in_decoders(

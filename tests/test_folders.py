@@ -212,4 +212,6 @@ def test_many_classes_with_folders_below(tmp_path):
     for name in names:
         put(tmp_path, name, b"x")
     source = open_source(tmp_path)
-    assert sorted(file.path for file in source.scan(source.partition())) == sorted(names)
+    assert sorted(
+        file.path for file in next(source.list_parts(source.partition())).files
+    ) == sorted(names)

@@ -18,8 +18,8 @@ from trees import (
 )
 
 from shardbeam import ShardbeamError
-from shardbeam.catalog.folder_names import is_split_like
-from shardbeam.catalog.folders import Earlier
+from shardbeam.catalog.folders.names import is_split_like
+from shardbeam.catalog.folders.reader import Earlier
 from shardbeam.catalog.item import Layout
 
 CLASSES, SPLITS = "{label}/**", "{split}/{label}/**"

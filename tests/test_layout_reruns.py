@@ -3,7 +3,7 @@
 import pytest
 from trees import DOGS_VS_CATS, classes_by_split, follow, layout_of, stop_of, suggestions
 
-from shardbeam.catalog.folders import Earlier
+from shardbeam.catalog.folders.rerun_checks import Earlier
 from shardbeam.catalog.item import Layout
 
 CLASSES, SPLITS = "{label}/**", "{split}/{label}/**"

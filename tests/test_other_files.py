@@ -3,20 +3,20 @@
 import pytest
 
 from shardbeam import ShardbeamError
-from shardbeam.catalog.folders import Hints, Survey, choose_layout, read_items
+from shardbeam.catalog.folders.reader import Hints, Survey, choose_layout, read_items
 from shardbeam.catalog.listing import open_source
 
 DICOM = bytes(128) + b"DICM"
 
 
-def read(root, names, *patterns, **options):
+def read(root, names, *patterns):
     for name in names.split():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(DICOM)
     source, hints = open_source(root), Hints(patterns or None)
     (listing,) = source.list_parts(source.partition())
     layout = choose_layout(Survey.of(listing, hints), "SOURCE", hints, None)
-    return read_items(listing, layout, **options)
+    return read_items(listing, layout)
 
 
 def rejects(batch):
@@ -47,12 +47,6 @@ def test_artwork_is_never_a_class(tmp_path):
 def test_a_pattern_can_leave_unsupported_images_out(tmp_path):
     batch = read(tmp_path, "a/0.png a/0.exr", "{label}/*.png")
     assert (rejects(batch), batch.passed_over) == ({}, {".exr images (unsupported)": 1})
-
-
-def test_a_legacy_dataset_keeps_its_counts(tmp_path):
-    batch = read(tmp_path, "a/0.png a/1.dcm a/masks/0.png", "{label}/*", legacy=True)
-    assert rejects(batch) == {"a/masks/0.png": None}
-    assert batch.passed_over == {".dcm images (unsupported)": 1}
 
 
 def test_an_empty_result_says_what_was_passed_over(tmp_path):

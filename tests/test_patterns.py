@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trees import listing_of
 
-from shardbeam.catalog.folders import LEFT_OUT, read_items
+from shardbeam.catalog.folders.reader import LEFT_OUT, read_items
 from shardbeam.catalog.item import Layout
 from shardbeam.conversion.splits import draw_split
 from shardbeam.dataset.order import order_key, shard_of

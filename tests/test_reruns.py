@@ -290,3 +290,44 @@ def test_imagenet_ids_start_at_1_and_its_shards_are_plain(source, out, tmp_path)
     for name, pinned in ("a", ["cat", "dog"]), ("b", out / "labels.txt"):
         again = shardbeam.convert(source, tmp_path / name, schema="imagenet", classes=pinned)
         assert again["classes"] == manifest["classes"]
+
+
+@pytest.mark.parametrize(
+    ("added", "cause"),
+    [
+        ("cat/train cat/val dog/train dog/val", "splits inside classes"),
+        ("annotations", "masks or annotations"),
+        ("val/cat val/dog", "'val' holds 'cat', 'dog'"),
+    ],
+)
+def test_a_layout_that_was_certain_must_stay_so(tmp_path, out, added, cause):
+    source = make_tree(tmp_path / "s", {"cat": 2, "dog": 2})
+    shardbeam.convert(source, out, size=8)
+    assert summary_of(make_tree(source, {"cat/old": 1, "fox": 1}), out)["added"] == 2
+    make_tree(source, dict.fromkeys(added.split(), 2))
+    with pytest.raises(ShardbeamError, match=f"no longer fits.*{cause}"):
+        shardbeam.convert(source, out)
+    shardbeam.convert(source, out, pattern="{label}/**")
+    assert summary_of(source, out)["shards_written"] == 0
+
+
+def test_a_move_into_splits_takes_overwrite_and_decodes_nothing(tmp_path, out):
+    source = make_tree(tmp_path / "s", {"cat": 10, "dog": 10})
+    shardbeam.convert(source, out)
+    for path in list(source.glob("*/*")):
+        os.renames(
+            path, source / ("val" if path.stem < "2" else "train") / path.relative_to(source)
+        )
+    with pytest.raises(ShardbeamError, match="--overwrite detects the layout afresh"):
+        shardbeam.convert(source, out, max_removed=1)
+    summary = summary_of(source, out, overwrite=True)
+    assert (summary["classes"], list(summary["splits"])) == (["cat", "dog"], ["train", "val"])
+    assert (summary["decoded"], summary["removed"]) == (0, 0)
+
+
+def test_deleting_the_rejected_files_is_no_loss(source, out):
+    bad = [put(source, f"train/cat/bad{number}.jpg", b"bad") for number in range(20)]
+    shardbeam.convert(source, out, size=8, max_rejected=0.5)
+    for path in bad:
+        path.unlink()
+    assert summary_of(source, out)["removed"] == 20

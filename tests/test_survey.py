@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trees import layout_of, listing_of, stop_of, suggestions
 
-from shardbeam.catalog.folders import Hints, Survey
-from shardbeam.catalog.samples import FlatNameSample, FolderSample, NameSample
+from shardbeam.catalog.folders.reader import Hints, Survey
+from shardbeam.catalog.folders.samples import FlatNameSample, FolderSample, NameSample
 
 folder_names = st.sampled_from(["train", "images", "a", "b"])
 file_names = st.sampled_from(["1.jpg", "a_1.jpg", "a_2.jpg", "a_b_1.jpg", "\udcff_1.jpg"])

@@ -47,10 +47,10 @@ def test_every_record_parses(tf, source, out, encoding, compression, channels):
 
 def test_imagenet_schema(tf, tmp_path, out):
     shardbeam.convert(make_tree(tmp_path / "s", {"n01": 1}), out, schema="imagenet")
-    (example,) = examples(tf, out)
+    (example,) = examples(tf, out, compression="")
     assert tf.io.decode_jpeg(example.pop("image/encoded")).shape == (224, 224, 3)
     assert example == {
-        "image/class/label": 0,
+        "image/class/label": 1,
         "image/class/text": b"n01",
         "image/format": b"JPEG",
         "image/height": 224,

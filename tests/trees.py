@@ -14,7 +14,7 @@ import pytest
 from shardbeam import ShardbeamError
 from shardbeam.batch import Batch
 from shardbeam.catalog.classes import sort_classes
-from shardbeam.catalog.folders import Hints, Survey, choose_layout, read_items
+from shardbeam.catalog.folders.reader import Hints, Survey, choose_layout, read_items
 from shardbeam.catalog.listing import Listing
 from shardbeam.io.store import File
 

@@ -69,6 +69,10 @@ class Layout(NamedTuple):
     patterns: tuple[str, ...]
     detected: bool
     """False if the user gave them."""
+    certain: bool = False
+    """True if the folders alone allowed no other reading, which a rerun checks again."""
+    rejects_unsupported: bool = True
+    """Whether images in unsupported formats are rejected, or only passed over."""
 
     def __str__(self) -> str:
         return ", ".join(self.patterns)

@@ -104,11 +104,6 @@ class Source:
                 listing = Listing()
         yield listing
 
-    def scan(self, parts: list[Any]) -> Iterator[File | PassedOver]:
-        """The readable images in some parts of the tree, and the kinds of all else."""
-        for found in self._scan(parts):
-            yield PassedOver(found.kind) if isinstance(found, OtherFile) else found
-
     def _scan(self, parts: list[Any]) -> Iterator[_Found]:
         developed = functools.partial(unsupported.developed_photos, self.store)
         scan = functools.partial(

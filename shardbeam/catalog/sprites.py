@@ -12,7 +12,7 @@ import xxhash
 from shardbeam.errors import BadImageError, ShardbeamError
 from shardbeam.io.storage import Location, Options, open_parent
 from shardbeam.io.store import File, FolderFilter, Store, Tree
-from shardbeam.pixels import color, decode
+from shardbeam.pixels import decode
 from shardbeam.settings.values import Size
 
 LAYOUT = "{split}/row-*/{label}.pnm"
@@ -23,10 +23,7 @@ def _load_rows(store: Store, name: str) -> npt.NDArray[np.uint8]:
     """Rows x width x channels, with one channel if the sprite is grey."""
     data = store.read(name)
     try:
-        data, image, kind = decode.open_image(data)
-        with decode.blaming_the_file(kind):
-            image = decode.decode_whole(data, image)
-            rows = np.atleast_3d(np.asarray(color.flatten(image, None)[0]))
+        rows = decode.decode_flat(data)
     except BadImageError as error:
         raise ShardbeamError(f"Cannot read the sprite {store.locate(name)}: {error}.") from None
     return rows[..., :1].copy() if (rows == rows[..., :1]).all() else rows

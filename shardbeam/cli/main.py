@@ -7,7 +7,7 @@ from typing import NoReturn
 from shardbeam.cli import commands
 from shardbeam.cli.parser import parse
 from shardbeam.cli.text import printable
-from shardbeam.errors import ShardbeamError, UsageError, explain_os_error
+from shardbeam.errors import MEMORY_SHORTAGE, ShardbeamError, UsageError, explain_os_error
 
 
 def main(argv: Sequence[str]) -> int:
@@ -19,6 +19,11 @@ def main(argv: Sequence[str]) -> int:
         message = explain_os_error(error) if isinstance(error, OSError) else error
         print(printable(f"shardbeam: {message}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not MEMORY_SHORTAGE.search(str(error)):
+            raise
+        print("shardbeam: This machine is short of memory; free some.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt as stop:
         advice = str(stop) or "run the same command to carry on"
         print(f"shardbeam: Interrupted; {advice}.", file=sys.stderr)

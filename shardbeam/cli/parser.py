@@ -73,7 +73,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
 
     command = add("inspect", "Show what a source tree or a dataset holds.", path=tree)
     command.add_argument("--json", action="store_true", help="print JSON, with every class")
-    _add_settings(command, ["pattern"])
+    _add_settings(command, ["pattern", "classes"])
 
     add("verify", "Check every file of a dataset against its manifest.", dataset=dataset)
 

@@ -97,8 +97,9 @@ def describe_contents(contents: Mapping[str, Any]) -> str:
         ]
     else:
         rows.append(("extensions", _counts(contents["extensions"])))
-        if contents["misplaced"]:
-            rows.append(("misplaced", f"{contents['misplaced']:,} (would be rejected)"))
+        for kind in "misplaced", "unsupported":
+            if contents[kind]:
+                rows.append((kind, f"{contents[kind]:,} (would be rejected)"))
         rows.append(("passed over", _counts(contents["passed_over"])))
     rows.append(("classes", f"{len(classes):,}"))
     for number, name in enumerate(classes[:_CLASSES_LISTED]):

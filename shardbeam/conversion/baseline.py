@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from typing import NamedTuple
 
-from shardbeam.catalog.folders import Earlier
+from shardbeam.catalog.folders.rerun_checks import Earlier
 from shardbeam.catalog.item import Layout
 from shardbeam.conversion.job import Job
 from shardbeam.dataset import files
@@ -93,7 +93,13 @@ def _earlier_layout(dataset: PreviousDataset) -> Earlier | None:
     if not (patterns := patterns_of(manifest)):
         return None
     splits = {name: list(present_classes(split)) for name, split in manifest["splits"].items()}
-    return Earlier(Layout(patterns, not dataset.settings.pattern), manifest["classes"], splits)
+    layout = Layout(
+        patterns,
+        detected=not dataset.settings.pattern,
+        certain=manifest.get("layout_certain", False),
+        rejects_unsupported=manifest.get("rejects_unsupported", False),
+    )
+    return Earlier(layout, manifest["classes"], splits)
 
 
 def _staged_indexes(store: Store) -> dict[str, list[str]]:

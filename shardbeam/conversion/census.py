@@ -1,11 +1,16 @@
 """Counts the Items, by split and class. Censuses of batches merge in any order."""
 
 import dataclasses
+import heapq
 from collections import Counter, defaultdict
 
 from shardbeam.catalog.item import Layout, ListedItem
 from shardbeam.conversion.features import FeatureUse
 from shardbeam.conversion.splits import SplitBatch
+from shardbeam.dataset.order import order_key
+from shardbeam.pixels.formats import MAX_FILE_BYTES, may_be_deep
+
+_SAMPLED_FILES = 256
 
 
 @dataclasses.dataclass
@@ -40,6 +45,10 @@ class Census:
     features: dict[str, FeatureUse] = dataclasses.field(
         default_factory=lambda: defaultdict(FeatureUse)
     )
+    maybe_deep_count: int = 0
+    """The files whose names allow more than 8 bits."""
+    maybe_deep: list[tuple[int, str, int]] = dataclasses.field(default_factory=list)
+    """A random sample of them, as hash, path and size."""
 
     @classmethod
     def of(cls, batch: SplitBatch) -> "Census":
@@ -50,6 +59,7 @@ class Census:
                 census.first_unplaced = min(items, key=lambda item: item.path)
             else:
                 census._count(census.splits[split], items)
+                census._sample(items)
         return census
 
     def _count(self, split: SplitCensus, items: list[ListedItem]) -> None:
@@ -67,7 +77,20 @@ class Census:
                 for name, value in item.features.items():
                     self.features[name].add(item.path, value)
 
+    def _sample(self, items: list[ListedItem]) -> None:
+        files = [
+            (order_key(item.path, 0), item.path, item.size)
+            for item in items
+            if may_be_deep(item.path) and not item.rejected and 0 < item.size <= MAX_FILE_BYTES
+        ]
+        self._add_to_sample(len(files), files)
+
+    def _add_to_sample(self, count: int, files: list[tuple[int, str, int]]) -> None:
+        self.maybe_deep_count += count
+        self.maybe_deep = heapq.nsmallest(_SAMPLED_FILES, self.maybe_deep + files)
+
     def update(self, other: "Census") -> None:
+        self._add_to_sample(other.maybe_deep_count, other.maybe_deep)
         self.layout = self.layout or other.layout
         self.found += other.found
         self.multi_label |= other.multi_label

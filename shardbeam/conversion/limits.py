@@ -79,12 +79,17 @@ def _is_replacement(plan: Plan, previous: Manifest) -> bool:
 
 
 def check_removed(job: Job, plan: Plan, changes: Changes) -> int:
-    """Returns how many of the previous images are gone. One that was renamed or moved is not."""
+    """Returns how many of the previous images are gone. One that was renamed or moved is not.
+
+    The limit is on records: a rejected file that is deleted is no loss.
+    """
     if not plan.baseline.datasets:
         return 0
     previous = plan.baseline.datasets[0].manifest
-    total = previous["rejected"] + count_records(previous)
-    removed = max(changes.counts["removed"], total - plan.found)  # An index may be lost.
+    total, removed_rejects = count_records(previous), changes.counts["removed_rejects"]
+    # If an index is lost, only the counts can tell.
+    lost = max(changes.counts["removed"] - removed_rejects, total - plan.found)
+    removed = lost + removed_rejects
     if _is_replacement(plan, previous):
         return removed
     after = {split: set(classes) for split, classes in _planned(plan).items()}
@@ -94,8 +99,8 @@ def check_removed(job: Job, plan: Plan, changes: Changes) -> int:
     before = _published(previous)
     complete = _training(before) if plan.settings.split else before  # A drawn split may be thin.
     limit = Limit("--max-removed", plan.settings.max_removed, _REMOVED_SHARE, complete)
-    if excess := limit.excess(removed, total, before, after):
-        raise _too_many_removed(job, removed, total, excess)
+    if excess := limit.excess(lost, total, before, after):
+        raise _too_many_removed(job, lost, total, excess)
     return removed
 
 

@@ -12,6 +12,7 @@ from shardbeam.conversion.baseline import Baseline
 from shardbeam.conversion.census import Census
 from shardbeam.conversion.features import describe_features
 from shardbeam.conversion.job import Job
+from shardbeam.conversion.ranges import settle_range
 from shardbeam.dataset import files
 from shardbeam.dataset.commit import refuse_foreign_files
 from shardbeam.dataset.manifest import MANIFEST_FILE, FeatureInfo
@@ -67,6 +68,7 @@ class Plan:
         return {
             "settings": self.settings.within(Scope.RECORDS),
             "layout": self.layout.as_json() if self.layout else None,
+            "rejects_unsupported": self.layout.rejects_unsupported if self.layout else True,
             "backend": self.baseline.backend,
             "pixel_algorithm": ALGORITHM_VERSION,
         }
@@ -171,4 +173,4 @@ def make_plan(census: Census, baseline: Baseline, job: Job) -> Plan:
         census.found,
     )
     _check_output(plan, job)
-    return plan
+    return dataclasses.replace(plan, settings=settle_range(census, baseline, job))

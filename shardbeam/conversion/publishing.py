@@ -8,6 +8,7 @@ from shardbeam.conversion import limits
 from shardbeam.conversion.job import Job
 from shardbeam.conversion.limits import Approval
 from shardbeam.conversion.plan import Plan
+from shardbeam.conversion.ranges import check_range
 from shardbeam.conversion.shards import BuiltShard
 from shardbeam.dataset import files
 from shardbeam.dataset.commit import commit, stage_text
@@ -65,6 +66,7 @@ def make_manifest(tally: Tally, job: Job, plan: Plan) -> Manifest:
         "format_version": FORMAT_VERSION,
         "source": job.source.url,
         **plan.made_with,
+        "layout_certain": bool(plan.layout and plan.layout.certain),
         "options": {name: kept[name] for name in kept if name not in plan.made_with["settings"]},
         "classes": plan.classes,
         "multi_label": plan.multi_label,
@@ -91,6 +93,11 @@ def publish(tally: Tally, job: Job, approval: Approval) -> Manifest:
     limits.check_rejected(job, plan, rejects, manifest)
     if not records:
         raise ShardbeamError(f"All images vanished from {job.source.url} while the job ran.")
+
+    totals = Totals()
+    for split in tally.totals.values():
+        totals.update(split)
+    manifest["range_checked"] = check_range(totals, plan.baseline, plan.settings)
 
     texts = {**companion_texts(manifest), files.REJECTED: limits.rejects_text(rejects)}
     artifacts = [stage_text(store, name, text) for name, text in texts.items()]

@@ -41,6 +41,7 @@ class UnmatchedRow(NamedTuple):
     content_hash: str
     split: str
     label: LabelId
+    was_rejected: bool
 
 
 class Unmatched(NamedTuple):
@@ -163,7 +164,9 @@ def _match_paths(
         elif record:
             row = record.row
             unmatched.rows.append(
-                UnmatchedRow(row.path, row.content_hash, record.shard.split, row.label)
+                UnmatchedRow(
+                    row.path, row.content_hash, record.shard.split, row.label, bool(row.reason)
+                )
             )
 
 
@@ -192,6 +195,7 @@ def settle_shard(
             changes.keep(row.split, row.label)
         else:
             counts["removed"] += 1
+            counts["removed_rejects"] += row.was_rejected
 
     if isinstance(shard, ShardInputs):
         if not (staged := find_staged(shard, job, plan)):

@@ -7,6 +7,7 @@ from typing import Any
 from shardbeam.dataset.files import LABELS
 from shardbeam.dataset.index import Row
 from shardbeam.dataset.manifest import Manifest, settings_of
+from shardbeam.pixels.encodings import ENCODINGS
 from shardbeam.settings.schemas import SCHEMAS
 
 _TFDS_CLASSES = "tensorflow_datasets.core.features"
@@ -28,7 +29,7 @@ def _tfds_features(manifest: Manifest) -> str:
     settings = settings_of(manifest)
     size = (-1, -1) if settings.mode == "keep" else settings.size
     pixels = {"dtype": "uint8", "shape": {"dimensions": [*size, settings.channels]}}
-    if settings.encoding == "raw":
+    if not ENCODINGS[settings.encoding].has_header:
         image = feature("tensor_feature.Tensor", tensor={**pixels, "encoding": "bytes"})
     else:
         image = feature(

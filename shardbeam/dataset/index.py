@@ -8,12 +8,13 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import xxhash
 from isal import igzip, isal_zlib
 
 from shardbeam.io.store import Store
+from shardbeam.pixels.ranges import RangeTotals, SampleRange
 
 UNLABELLED = -1
 LabelId = int | list[int] | None
@@ -59,6 +60,8 @@ class Row(NamedTuple):
     plain_crc32: int = 0
     group: str | None = None
     features_hash: str = ""
+    samples: list[float] | None = None
+    """Of a picture of more than 8 bits: a `SampleRange`."""
     offset: int = 0
 
 
@@ -72,6 +75,7 @@ class Totals:
     pixels: int = 0
     sums: list[int] = dataclasses.field(default_factory=list)
     squares: list[int] = dataclasses.field(default_factory=list)
+    deep: RangeTotals = dataclasses.field(default_factory=RangeTotals)
 
     def add(self, row: Row) -> None:
         if row.reason:
@@ -81,12 +85,15 @@ class Totals:
         for label in class_ids(row.label):
             self.labels[label] += 1
         self._add_pixels(row)
+        if row.samples:
+            self.deep.add(SampleRange(*row.samples))
 
     def update(self, other: "Totals") -> None:
         self.records += other.records
         self.rejected += other.rejected
         self.labels.update(other.labels)
         self._add_pixels(other)
+        self.deep.update(other.deep)
 
     def _add_pixels(self, other: "Row | Totals") -> None:
         if other.sums and other.squares:
@@ -115,6 +122,7 @@ class Header(NamedTuple):
     """The manifest's keys that say how records are made, in case the manifest is lost."""
 
 
+_Totals = TypeVar("_Totals", Totals, RangeTotals)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -123,8 +131,13 @@ def serialize_row(row: Row) -> bytes:
 
 
 def serialize_index(header: Header, rows: bytes | bytearray) -> bytes:
-    first = {**header._asdict(), "totals": vars(header.totals), "columns": Row._fields}
+    totals = {**vars(header.totals), "deep": vars(header.totals.deep)}
+    first = {**header._asdict(), "totals": totals, "columns": Row._fields}
     return gzip.compress(_encode(first).encode() + b"\n" + rows, compresslevel=1, mtime=0)
+
+
+def _from_known_keys(kind: type[_Totals], values: dict[str, Any]) -> _Totals:
+    return kind(**{f.name: values[f.name] for f in dataclasses.fields(kind) if f.name in values})
 
 
 class Index:
@@ -133,8 +146,8 @@ class Index:
     def __init__(self, data: bytes) -> None:
         self.data = data
         first = json.loads(io.BytesIO(igzip.decompress(data)).readline())
-        known = {field.name for field in dataclasses.fields(Totals)}
-        totals = Totals(**{name: v for name, v in first["totals"].items() if name in known})
+        totals = _from_known_keys(Totals, first["totals"])
+        totals.deep = _from_known_keys(RangeTotals, first["totals"].get("deep", {}))
         totals.labels = Counter({int(label): count for label, count in totals.labels.items()})
         self.header = Header(
             first["fingerprint"],

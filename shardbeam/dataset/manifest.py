@@ -53,13 +53,15 @@ class Manifest(_Versioned):
     options: NotRequired[dict[str, Any]]
     """The settings that a rerun keeps, though they decide no record."""
     layout: str | list[str] | None
+    layout_certain: NotRequired[bool]
+    rejects_unsupported: NotRequired[bool]
     backend: str
     pixel_algorithm: int
     classes: list[str]
     multi_label: NotRequired[bool]
     features: NotRequired[dict[str, FeatureInfo]]
     rejected: int
-    deep_images: NotRequired[int]
+    range_checked: NotRequired[bool]
     splits: dict[str, SplitInfo]
 
 

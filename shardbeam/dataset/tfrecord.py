@@ -54,15 +54,15 @@ def _repeats_itself(data: memoryview) -> bool:
     return len(set(sample)) < len(sample)
 
 
-def pack_record(payload: bytes, compression: str, mostly_jpeg: bool = False) -> Packed:
-    """Of a photo's JPEG only the header shrinks, so the rest is not deflated, nor inflated."""
+def pack_record(payload: bytes, compression: str, dense: bool = False) -> Packed:
+    """Of a `dense` payload, such as a photo's JPEG, only the header is worth deflating."""
     header = _HEADER.pack(len(payload), _masked_crc(struct.pack("<Q", len(payload))))
     body = payload + _FOOTER.pack(_masked_crc(payload))
     length = len(header) + len(body)
     if compression == "none":
         return Packed(header + body, length, 0)
     view, deflated = memoryview(body), len(body)
-    if mostly_jpeg and not _repeats_itself(view[_JPEG_HEADER_BYTES:]):
+    if dense and not _repeats_itself(view[_JPEG_HEADER_BYTES:]):
         deflated = _JPEG_HEADER_BYTES
     # Started with no history, ISA-L's output depends on the address of its state, and so
     # varies between processes. The header is therefore stored as it is, and is the history.

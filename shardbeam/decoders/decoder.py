@@ -18,8 +18,17 @@ from typing import IO, Any, cast
 
 from PIL import Image
 
-from shardbeam.decoders.messages import Decode, Entry, Reply, Request, Rewrite, StoredEntry
-from shardbeam.decoders.records import make_records, rewrite_record
+from shardbeam.decoders.messages import (
+    Decode,
+    Entry,
+    Measure,
+    Reply,
+    Request,
+    Rewrite,
+    StoredEntry,
+    Work,
+)
+from shardbeam.decoders.records import make_records, measure_file, rewrite_record
 from shardbeam.errors import ShardbeamError
 from shardbeam.io.names import as_text
 from shardbeam.pixels import cpu, formats
@@ -38,7 +47,7 @@ def _machine_lock() -> AbstractContextManager[Any]:
     return filelock.FileLock(os.path.join(tempfile.gettempdir(), f"shardbeam-{user}.lock"))
 
 
-def _fetcher(work: Decode | Rewrite, entry: Entry | StoredEntry) -> _Fetch:
+def _fetcher(work: Work, entry: Entry | StoredEntry) -> _Fetch:
     if isinstance(entry, Entry):
         return functools.partial(work.store.read, entry.path)
     read_range = cast(Rewrite, work).store.read_range
@@ -100,6 +109,9 @@ def _answer(request: Request, fetches: list[_Fetch]) -> Reply:
         spent_on("rewrite")
         return reply
     entries = cast(list[Entry], request.entries)
+    if isinstance(work, Measure):
+        reply.results.extend(map(measure_file, entries, files))
+        return reply
     for pictures in _groups(_render(work, entries, files)):
         spent_on("decode")
         done = len(reply.results)
@@ -148,6 +160,8 @@ def main() -> None:
             reply = _answer(*inbox.get())
         except (ShardbeamError, OSError) as error:
             reply = error
+        except MemoryError:
+            reply = ShardbeamError("A decoder process ran out of memory; lower --workers.")
         except Exception:
             reply = RuntimeError(traceback.format_exc())
 

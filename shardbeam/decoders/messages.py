@@ -67,8 +67,18 @@ class Rewrite(NamedTuple):
     previous: Settings
 
 
+class Measure(NamedTuple):
+    """The work of finding the values that `Entry`s' files use, if they have more than 8 bits."""
+
+    store: Tree
+    settings: Settings
+
+
+Work = Decode | Rewrite | Measure
+
+
 class Request(NamedTuple):
-    work: Decode | Rewrite
+    work: Work
     entries: list[Entry] | list[StoredEntry]
 
 

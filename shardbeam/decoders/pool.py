@@ -17,8 +17,8 @@ from shardbeam.decoders.messages import (
     Entry,
     Reply,
     Request,
-    Rewrite,
     StoredEntry,
+    Work,
 )
 from shardbeam.decoders.process import DecoderProcess, DiedError
 from shardbeam.errors import ShardbeamError
@@ -68,7 +68,7 @@ class Pool:
             thread.start()
 
     def run(
-        self, work: Decode | Rewrite, entries: Sequence[_Entry], seconds: dict[str, float]
+        self, work: Work, entries: Sequence[_Entry], seconds: dict[str, float]
     ) -> Iterator[Converted | None]:
         """One result for each entry, in order; None for a file or record that is gone.
 
@@ -97,7 +97,7 @@ class Pool:
             except DiedError as death:  # Try each image alone, to find the one to blame.
                 if job.deaths + 1 < _ATTEMPTS:
                     pending.extendleft([submit([entry], job.deaths + 1) for entry in chunk][::-1])
-                elif isinstance(chunk[0], StoredEntry):
+                elif not isinstance(work, Decode) or isinstance(chunk[0], StoredEntry):
                     yield None
                 elif death.crashed:
                     yield chunk[0].reject(f"it crashes the decoder ({death})")
@@ -189,3 +189,8 @@ def shared_pool(settings: Settings) -> Iterator[Pool]:
             _users[size] -= 1
             if not _users[size]:
                 _pools.pop(size).close()
+
+
+def open_pool(settings: Settings, one_process: bool) -> contextlib.AbstractContextManager[Pool]:
+    """On a cluster, the caller is one of the DoFns for each core or slot, which is its share."""
+    return shared_pool(settings) if one_process else contextlib.closing(Pool(settings.workers or 1))

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from typing import IO, Any, cast
 
-from shardbeam.errors import ShardbeamError
+from shardbeam.errors import MEMORY_SHORTAGE, ShardbeamError
 
 _ENVIRONMENT = {
     # One core a process.
@@ -74,12 +74,13 @@ class DecoderProcess:
             return pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
         if status > 0 and not self._ready:
-            self._log.seek(0)
-            said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise ShardbeamError(f"A decoder process could not start: {said}")
+            raise ShardbeamError(f"A decoder process could not start: {''.join(last_words[-1:])}")
         death = DiedError(status)
-        death.crashed &= self._ready
+        # Native code aborts when memory is short, which is no fault of the file.
+        death.crashed &= self._ready and not any(map(MEMORY_SHORTAGE.search, last_words))
         raise death
 
     def kill(self) -> None:

@@ -9,6 +9,8 @@ from shardbeam.decoders.messages import Converted, Entry, Rewrite, StoredEntry
 from shardbeam.io.names import as_text
 from shardbeam.pixels.cpu import Picture, or_reason
 from shardbeam.pixels.encode import channel_sums, encode_pixels
+from shardbeam.pixels.encodings import ENCODINGS
+from shardbeam.pixels.ranges import measure
 from shardbeam.settings import Settings
 from shardbeam.settings.schemas import feature_names
 
@@ -32,8 +34,8 @@ def _pack(entry: Entry, image: bytes, height: int, width: int, settings: Setting
     }
     names = feature_names(settings.schema, settings.image_key)
     example = serialize_example({name: facts[fact] for fact, name in names.items()}, entry.features)
-    mostly_jpeg = settings.encoding == "jpeg" and len(image) > _MOSTLY * len(example)
-    return pack_record(example, settings.compression, mostly_jpeg)
+    dense = ENCODINGS[settings.encoding].is_dense and len(image) > _MOSTLY * len(example)
+    return pack_record(example, settings.compression, dense)
 
 
 def _record(
@@ -60,6 +62,7 @@ def _record(
         plain_crc32=record.plain_crc32,
         group=entry.group,
         features_hash=entry.features_hash,
+        samples=list(picture.samples) if picture.samples else None,
     )
     return Converted(row, record.data)
 
@@ -83,6 +86,13 @@ def make_records(
         else:
             results.append(_record(entry, data, picture, image, settings))
     return results
+
+
+def measure_file(entry: Entry, data: bytes | None) -> Converted | None:
+    """A row with the samples of a picture of more than 8 bits, and no record."""
+    if data is None or not (samples := measure(data)):
+        return None
+    return Converted(Row(entry.path, entry.size, "", entry.label, samples=list(samples)), b"")
 
 
 def rewrite_record(stored: StoredEntry, data: bytes | None, work: Rewrite) -> Converted | None:

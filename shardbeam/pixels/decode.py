@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from shardbeam.errors import BadImageError, ShardbeamError
+from shardbeam.errors import MEMORY_SHORTAGE, BadImageError, ShardbeamError
 from shardbeam.pixels import color, formats, memory
 from shardbeam.pixels.arrays import Pixels, Stored, to_image
 from shardbeam.pixels.samples import Samples, check_within_white, to_8_bits, used_range
@@ -46,7 +46,7 @@ def _explain(error: Exception, kind: str, bytes_needed: int) -> Exception:
             f"This machine cannot decode {kind} ({said}); reinstall that library from its wheel,"
             " or free some memory."
         )
-    if memory.SHORTAGE.search(said):
+    if MEMORY_SHORTAGE.search(said):
         return MemoryError(said)
     if re.search("premature end|truncated", said, re.I):
         return BadImageError(f"truncated {kind}: {said}")

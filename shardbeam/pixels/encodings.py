@@ -24,6 +24,8 @@ class Encoding(NamedTuple):
     """A photo's estimated size, as a share of its raw size."""
     has_header: bool
     """The bytes are an image file, which gives its own shape."""
+    is_dense: bool = False
+    """Past its header, a photo does not shrink under gzip."""
 
 
 def _encode_jpeg(pixels: Pixels, settings: Settings) -> bytes:
@@ -95,7 +97,7 @@ def _decode_raw(data: bytes, size: Size, channels: int) -> Stored:
 
 
 ENCODINGS = {
-    "jpeg": Encoding(_encode_jpeg, _decode_jpeg, _jpeg_share, has_header=True),
+    "jpeg": Encoding(_encode_jpeg, _decode_jpeg, _jpeg_share, has_header=True, is_dense=True),
     "png": Encoding(_encode_png, _decode_png, lambda settings: 0.6, has_header=True),
     "raw": Encoding(_encode_raw, _decode_raw, lambda settings: 1.0, has_header=False),
 }

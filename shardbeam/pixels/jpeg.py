@@ -11,8 +11,8 @@ import re
 import simplejpeg
 from PIL import Image, UnidentifiedImageError
 
-from shardbeam.errors import BadImageError
-from shardbeam.pixels import jpeg_markers, memory
+from shardbeam.errors import MEMORY_SHORTAGE, BadImageError
+from shardbeam.pixels import jpeg_markers
 from shardbeam.pixels.arrays import Pixels
 from shardbeam.pixels.jpeg_markers import ADOBE, END, JFIF, SCAN, Layout
 from shardbeam.pixels.pillow_formats import PillowImage
@@ -121,7 +121,7 @@ class JpegImage(PillowImage):
         try:
             pixels: Pixels = simplejpeg.decode_jpeg(data, space, **least)
         except ValueError as error:
-            if memory.SHORTAGE.search(str(error)):
+            if MEMORY_SHORTAGE.search(str(error)):
                 raise MemoryError from None
             return str(error)
         return pixels

@@ -1,13 +1,6 @@
 """Tells a machine that is short of memory from a bad file."""
 
-import re
-
 import numpy as np
-
-SHORTAGE = re.compile(
-    r"(insufficient|out of|not enough|cannot allocate) memory|memory allocation|bad_alloc", re.I
-)
-"""How the decoders that say so put it."""
 
 
 def require(byte_count: int) -> None:

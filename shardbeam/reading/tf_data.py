@@ -1,5 +1,6 @@
 """A split as a `tf.data.Dataset`."""
 
+import functools
 import itertools
 import math
 import random
@@ -27,6 +28,11 @@ _AUGMENTATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "brightness": lambda image, seed: tf.image.stateless_random_brightness(image, 0.15, seed),
     "hue": lambda image, seed: tf.image.stateless_random_hue(image, 0.05, seed),
 }
+_DECODERS = {
+    "jpeg": functools.partial(tf.io.decode_jpeg, dct_method="INTEGER_ACCURATE"),
+    "png": tf.io.decode_png,
+}
+"""TensorFlow's operations for the encodings that are image files."""
 
 
 def _scaling(dataset: ShardReader, scale: str | None) -> tuple[Any, Any] | None:
@@ -59,10 +65,8 @@ def _scaled(images: Any, factor: Any, offset: Any) -> Any:
 def _decode(dataset: ShardReader, example: dict[str, Any]) -> Any:
     settings, data = dataset.settings, example[dataset.features["image"]]
     size: Any = (None, None) if settings.mode == "keep" else settings.size
-    if settings.encoding == "jpeg":
-        image = tf.io.decode_jpeg(data, settings.channels, dct_method="INTEGER_ACCURATE")
-    elif settings.encoding == "png":
-        image = tf.io.decode_png(data, settings.channels)
+    if settings.encoding in _DECODERS:
+        image = _DECODERS[settings.encoding](data, settings.channels)
     else:
         sides = [example[dataset.features[side]] for side in ("height", "width")]
         image = tf.reshape(tf.io.decode_raw(data, tf.uint8), [*sides, settings.channels])
@@ -103,7 +107,7 @@ def make_tf_dataset(
             )
 
     kinds = {"image": tf.string, "label": tf.int64}
-    if dataset.settings.encoding == "raw":
+    if dataset.settings.encoding not in _DECODERS:
         kinds.update(height=tf.int64, width=tf.int64)
     features = {
         dataset.features[fact]: tf.io.FixedLenFeature([], kind) for fact, kind in kinds.items()

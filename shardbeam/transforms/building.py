@@ -14,7 +14,7 @@ from shardbeam.conversion.limits import Approval
 from shardbeam.conversion.progress import Progress
 from shardbeam.conversion.reuse import ShardTask
 from shardbeam.conversion.shards import BuiltShard
-from shardbeam.decoders.pool import Pool, shared_pool
+from shardbeam.decoders.pool import open_pool
 from shardbeam.transforms.common import count, spread
 
 
@@ -23,11 +23,9 @@ class _BuildShardFn(beam.DoFn):
         self._job, self._progress = job, progress
 
     def setup(self) -> None:
-        settings, self._held = self._job.settings, contextlib.ExitStack()
-        if self._job.placement.one_process:
-            self._pool = self._held.enter_context(shared_pool(settings))
-        else:  # A cluster runs one of these DoFns for each core or slot, which is its share.
-            self._pool = self._held.enter_context(contextlib.closing(Pool(settings.workers or 1)))
+        self._held = contextlib.ExitStack()
+        pool = open_pool(self._job.settings, self._job.placement.one_process)
+        self._pool = self._held.enter_context(pool)
 
     def teardown(self) -> None:
         self._held.close()

@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from shardbeam.catalog.folders import Hints
+from shardbeam.catalog.folders.reader import Hints
 from shardbeam.conversion.baseline import read_baseline
 from shardbeam.conversion.job import Job, open_job
 from shardbeam.conversion.progress import Progress

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from shardbeam.catalog.folders import Hints, Survey, choose_layout, read_items
+from shardbeam.catalog.classes import read_classes
+from shardbeam.catalog.folders.reader import Hints, Survey, choose_layout, read_items
 from shardbeam.catalog.item import Item, ItemBatch, Layout
 from shardbeam.catalog.listing import Listing, Source, open_source
 from shardbeam.conversion.baseline import Baseline
@@ -27,7 +28,7 @@ from shardbeam.transforms.common import (
 )
 
 _MAX_LISTERS = 1024
-_KEYWORDS = setting_keywords(["pattern"])
+_KEYWORDS = setting_keywords(["pattern", "classes"])
 
 
 class _Share(NamedTuple):
@@ -91,11 +92,15 @@ class ListImages(beam.PTransform):
         """The layout is detected as by `convert`, and the pipeline fails if it is in doubt."""
         super().__init__()
         refuse_unknown(settings, _KEYWORDS)
-        self._source, self._hints = source, Hints(parse_settings(settings).get("pattern"))
+        self._source, self._given = source, parse_settings(settings)
 
     def expand(self, root: beam.pvalue.PBegin) -> beam.PCollection:
         options = options_of(root.pipeline)
         refuse_local_paths(options, self._source)
         source = open_source(self._source, options=options)
-        batches = root | ReadFolders(source, self._hints, find_placement(options))
+        classes = (
+            read_classes(self._given["classes"], options) if "classes" in self._given else None
+        )
+        hints = Hints(self._given.get("pattern"), classes)
+        batches = root | ReadFolders(source, hints, find_placement(options))
         return batches | "Unbatch" >> flat_map(_unbatch).with_output_types(Item)

@@ -4,11 +4,10 @@ Each rule takes a folder and `prefix`, the pattern that leads to it, and gives a
 applies. Below `{split}/`, the folder is all the splits laid over each other.
 """
 
-from shardbeam.catalog import alternatives, suspects
-from shardbeam.catalog import folder_names as names
-from shardbeam.catalog.alternatives import CLASSES, inside, leave_out, only, without_fields
-from shardbeam.catalog.readings import Reading, Verdict
-from shardbeam.catalog.tree import Folder, overlay
+from shardbeam.catalog.folders import alternatives, names, suspects
+from shardbeam.catalog.folders.alternatives import CLASSES, inside, leave_out, only, without_fields
+from shardbeam.catalog.folders.readings import Reading, Verdict
+from shardbeam.catalog.folders.tree import Folder, overlay
 from shardbeam.errors import quote_names
 from shardbeam.io.names import canonical
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar
 
-from shardbeam.catalog.folder_names import is_generic, is_split_like
+from shardbeam.catalog.folders.names import is_generic, is_split_like
 from shardbeam.settings.patterns import Patterns
 
 Group = tuple[int, str, str]

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from shardbeam.catalog import alternatives
-from shardbeam.catalog.folder_names import is_container
-from shardbeam.catalog.readings import Outcome, Paths, Reading, Verdict, compile_patterns
-from shardbeam.catalog.tree import build_tree
+from shardbeam.catalog.folders import alternatives
+from shardbeam.catalog.folders.names import is_container
+from shardbeam.catalog.folders.readings import Outcome, Paths, Reading, Verdict, compile_patterns
+from shardbeam.catalog.folders.tree import build_tree
 from shardbeam.errors import quote_names
 from shardbeam.settings.patterns import LONGEST, SHORTEST
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shardbeam.catalog.folder_names import find_masks, is_generic, is_only_a_split, is_split_like
+from shardbeam.catalog.folders.names import find_masks, is_generic, is_only_a_split, is_split_like
+from shardbeam.catalog.folders.readings import Paths, compile_patterns
 from shardbeam.catalog.item import Layout
-from shardbeam.catalog.readings import Paths, compile_patterns
 from shardbeam.errors import quote_names
 from shardbeam.io.names import canonical
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from shardbeam.catalog.classes import find_twins, sort_classes
-from shardbeam.catalog.folder_names import is_generic
-from shardbeam.catalog.pattern_checks import check_patterns, splits_of_lone_files
-from shardbeam.catalog.readings import Outcome, Paths, Reading, compile_patterns
-from shardbeam.catalog.suspects import find_unrelated_split
+from shardbeam.catalog.folders.names import is_generic
+from shardbeam.catalog.folders.pattern_checks import check_patterns, splits_of_lone_files
+from shardbeam.catalog.folders.readings import Outcome, Paths, Reading, compile_patterns
+from shardbeam.catalog.folders.suspects import find_unrelated_split
 from shardbeam.settings.patterns import escape
 
 _NAMES_SHOWN = 3

@@ -6,9 +6,9 @@
 import re
 from collections.abc import Iterable
 
-from shardbeam.catalog.folder_names import is_generic, is_split_like
-from shardbeam.catalog.readings import Reading
-from shardbeam.catalog.tree import Folder, overlay
+from shardbeam.catalog.folders.names import is_generic, is_split_like
+from shardbeam.catalog.folders.readings import Reading
+from shardbeam.catalog.folders.tree import Folder, overlay
 from shardbeam.errors import quote_names
 from shardbeam.settings.patterns import escape
 

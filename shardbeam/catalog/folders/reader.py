@@ -5,20 +5,19 @@ from collections import Counter
 from typing import NamedTuple
 
 from shardbeam.batch import Batch
-from shardbeam.catalog import stops, unsupported
+from shardbeam.catalog import unsupported
+from shardbeam.catalog.folders import stops
+from shardbeam.catalog.folders.layout import detect_layout
+from shardbeam.catalog.folders.pattern_checks import check_patterns
+from shardbeam.catalog.folders.readings import Paths, Verdict, compile_patterns
+from shardbeam.catalog.folders.rerun_checks import Earlier, find_misfit
+from shardbeam.catalog.folders.samples import FlatNameSample, FolderSample, NameSample, by_folder
+from shardbeam.catalog.folders.tree import build_tree
 from shardbeam.catalog.item import ItemBatch, Layout, ListedItem
 from shardbeam.catalog.label_files import LabelFiles
-from shardbeam.catalog.layout import detect_layout
 from shardbeam.catalog.listing import Listing
-from shardbeam.catalog.pattern_checks import check_patterns
-from shardbeam.catalog.readings import Paths, Verdict, compile_patterns
-from shardbeam.catalog.rerun_checks import Earlier, find_misfit
-from shardbeam.catalog.samples import FlatNameSample, FolderSample, NameSample, by_folder
-from shardbeam.catalog.tree import build_tree
 from shardbeam.errors import ShardbeamError
 from shardbeam.settings.patterns import Fields
-
-__all__ = ["Earlier", "Hints", "Survey", "choose_layout", "read_items"]
 
 LEFT_OUT = "images left out by --pattern"
 
@@ -86,7 +85,7 @@ def choose_layout(survey: Survey, url: str, hints: Hints, earlier: Earlier | Non
         return _earlier_layout(survey, earlier)
     verdict = detect_layout(build_tree(survey.folders))
     if pattern := _certain_pattern(verdict, survey, hints.classes):
-        return Layout((pattern,), detected=True)
+        return Layout((pattern,), detected=True, certain=not verdict.doubt)
     raise _unclear(verdict, survey)
 
 
@@ -116,18 +115,24 @@ def _given_layout(
     is_confirmed = classes is not None or (earlier and earlier.layout.patterns == patterns)
     if not is_confirmed and (verdict := check_patterns(patterns, survey.paths)):
         raise _unclear(verdict, survey, overwrite=earlier is not None)
-    return Layout(patterns, detected=False)
+    rejects_unsupported = earlier.layout.rejects_unsupported if earlier else True
+    return Layout(patterns, detected=False, rejects_unsupported=rejects_unsupported)
 
 
 def _earlier_layout(survey: Survey, earlier: Earlier) -> Layout:
     layout, paths = earlier.layout, survey.paths
     misfit = find_misfit(earlier, paths) if layout.detected else None
+    if not (misfit or layout.certain):
+        return layout
+    afresh = detect_layout(build_tree(survey.folders))
+    misfit = misfit or afresh.doubt
+    if not misfit and (patterns := afresh.readings[0].patterns) != layout.patterns:
+        misfit = f"it now reads as {stops.printable(', '.join(patterns))}"
     if not misfit:
         return layout
     lines = [
         f"The source no longer fits the dataset's layout, {stops.printable(str(layout))}: {misfit}."
     ]
-    afresh = detect_layout(build_tree(survey.folders))
     if afresh.doubt:
         lines.append("--overwrite detects the layout afresh, but here it needs a --pattern too.")
         readings = [reading for reading in afresh.readings if reading.patterns != layout.patterns]
@@ -166,19 +171,14 @@ def _what_was_passed_over(survey: Survey) -> str:
     return f"; passed over: {counts}" if counts else ""
 
 
-def read_items(listing: Listing, layout: Layout, legacy: bool = False) -> ItemBatch:
-    """The Items of one batch.
-
-    `legacy` counts as a dataset first made by 0.2 does, so that a rerun finds the same images:
-    all that fit no pattern are rejected, and those in unsupported formats are passed over.
-    """
+def read_items(listing: Listing, layout: Layout) -> ItemBatch:
     patterns = compile_patterns(layout.patterns)
     misplaced = f"its path does not fit the layout {layout}"
     items: Batch[ListedItem] = Batch()
     passed_over = listing.passed_over.copy()
 
     def is_left_out(path: str) -> bool:
-        return not (legacy or layout.detected or patterns.is_misplaced(path))
+        return not (layout.detected or patterns.is_misplaced(path))
 
     folder: str | None = None
     found: Fields | None = None
@@ -198,7 +198,7 @@ def read_items(listing: Listing, layout: Layout, legacy: bool = False) -> ItemBa
         found = patterns.match(other.file.path)
         is_artwork = other.extension in unsupported.ARTWORK
         is_unwanted = not found and (is_artwork or is_left_out(other.file.path))
-        if is_unwanted or legacy:
+        if is_unwanted or not layout.rejects_unsupported:
             passed_over[other.kind] += 1
             continue
         place = Fields() if is_artwork or not found else found

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from shardbeam.catalog.classes import spelling
-from shardbeam.catalog.folder_names import (
+from shardbeam.catalog.folders.names import (
     find_masks,
     find_splits,
     is_container,
@@ -13,7 +13,7 @@ from shardbeam.catalog.folder_names import (
     is_split_like,
     may_be_masks,
 )
-from shardbeam.catalog.tree import Folder
+from shardbeam.catalog.folders.tree import Folder
 
 _MASK_FILE = re.compile(r".*[\d)]([_.-](?:mask|segmentation|seg|gt|label))(?:_\d+)?\.\w+", re.I)
 _COVER_IMAGES = 2
