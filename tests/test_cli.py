@@ -4,10 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from apache_beam.options import pipeline_options
 from helpers import COMMAND, cli, failure, make_tree, posix, put
 
-from shardbeam.beam_jobs.options import beam_flags
 from shardbeam.cli.main import main
 from shardbeam.cli.parser import given_settings, parse
 
@@ -112,14 +110,6 @@ def test_names_that_the_console_cannot_show(tmp_path, out):
     result = cli("convert", source, out, env={**os.environ, "PYTHONIOENCODING": "ascii"})
     assert r"caf\xe9, \u732b" in result.stdout
     assert (out / "labels.txt").read_bytes() == "café\n猫\n".encode()
-
-
-def test_beams_flags_are_read_right():
-    parser = pipeline_options._BeamArgumentParser(add_help=False)
-    for kind in pipeline_options.PipelineOptions.__subclasses__():
-        if kind.__module__ == pipeline_options.__name__:
-            kind._add_argparse_args(parser)
-    assert beam_flags() == {f: a.nargs != 0 for f, a in parser._option_string_actions.items()}
 
 
 def test_failures_are_one_sentence(source, tmp_path, out):

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import graphlib
 import re
 import shlex
 import subprocess
@@ -54,15 +55,33 @@ def test_every_setting_is_documented():
     assert [field.name for field in fields if f"`{flag(field.name)}" not in text] == []
 
 
+def imports_by_module():
+    """What each module imports, at any depth of its code."""
+    imports = {}
+    for path in {*ROOT.glob("shardbeam/**/*.py")} - {*ROOT.glob("shardbeam/__*.py")}:
+        names = set()
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        imports[".".join(parts).removesuffix(".__init__")] = names
+    return imports
+
+
 def test_imports_run_one_way():
     text = (ROOT / "docs/architecture.md").read_text("utf-8")
     order = re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)
     assert set(order) == {path.parent.name for path in ROOT.glob("shardbeam/*/__init__.py")}
-    for path in {*ROOT.glob("shardbeam/**/*.py")} - {*ROOT.glob("shardbeam/__*.py")}:
-        rank, imported = [*order, "shardbeam"].index(path.parent.name), []
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            imported += [node.module] if isinstance(node, ast.ImportFrom) else []
-            imported += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+    for module, imported in imports_by_module().items():
+        package = module.split(".")[1]
+        rank = order.index(package) if package in order else len(order)
         above = [f"shardbeam.{name}." for name in order[:rank]]
         above += ["apache_beam."] if rank > order.index("transforms") else []
-        assert [name for name in imported if f"{name}.".startswith(tuple(above))] == [], path
+        assert [name for name in imported if f"{name}.".startswith(tuple(above))] == [], module
+
+
+def test_no_modules_import_each_other():
+    imports = imports_by_module()
+    assert "shardbeam.reading.dataset" in graphlib.TopologicalSorter(imports).static_order()

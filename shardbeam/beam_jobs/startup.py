@@ -8,7 +8,7 @@ import sys
 
 # Beam imports these for connectors that the job does not use, and does without any that
 # are not installed.
-_OPTIONAL = (
+OPTIONAL_MODULES = (
     "absl apitools boto3 dill google.api_core google.auth google.cloud pandas pyarrow pymongo"
 ).split()
 
@@ -17,7 +17,7 @@ def load_beam(embedded: bool) -> None:
     """Imports Beam; for the embedded engine, as if it had been installed without its extras."""
     # Beam would import it, where it is installed, only to learn that this is no notebook.
     sys.modules.setdefault("IPython", None)  # type: ignore[arg-type]
-    hidden = [name for name in _OPTIONAL if embedded and name not in sys.modules]
+    hidden = [name for name in OPTIONAL_MODULES if embedded and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     logging.disable(logging.WARNING)
     gc.disable()
