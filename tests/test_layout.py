@@ -85,7 +85,7 @@ def test_not_split_like(name):
     ],
 )
 def test_certain(tree, pattern):
-    assert layout_of(tree) == Layout((pattern,), detected=True)
+    assert layout_of(tree) == Layout((pattern,), detected=True, certain=True)
 
 
 @pytest.mark.parametrize(("tree", "cause", "wanted"), IN_DOUBT.values(), ids=IN_DOUBT)

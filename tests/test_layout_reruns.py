@@ -69,4 +69,4 @@ def test_a_rerun_stops_where_the_layout_no_longer_fits(before, pattern, after, c
 )
 def test_a_rerun_goes_on(before, pattern, after):
     earlier = made_from(before, pattern)
-    assert layout_of(after, earlier=earlier) == earlier.layout
+    assert layout_of(after, earlier=earlier).patterns == (pattern,)

@@ -12,7 +12,7 @@ from shardbeam.catalog.folders.reader import LEFT_OUT, read_items
 from shardbeam.catalog.item import Layout
 from shardbeam.conversion.splits import draw_split
 from shardbeam.dataset.order import order_key, shard_of
-from shardbeam.io.names import canonical
+from shardbeam.names import canonical
 from shardbeam.settings.patterns import Fields, Pattern, Patterns, compile_glob, escape
 
 

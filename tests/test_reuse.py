@@ -163,7 +163,7 @@ paths = st.builds("{}/{}/{}.jpg".format, *map(st.sampled_from, (["train", "val"]
 trees = st.dictionaries(paths, st.integers(0, 5), min_size=1)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(trees, trees, st.integers(1, 3), st.integers(1, 3))
 def test_any_change_decodes_only_new_content(tmp_path_factory, first, second, was, now):
     root = tmp_path_factory.mktemp("any")

@@ -13,11 +13,12 @@ from shardbeam.beam_jobs.running import _Options
 from shardbeam.transforms.common import flat_map
 
 HIDDEN_IMPORTS = """
-import importlib.util, sys
+import sys
 from shardbeam.beam_jobs.startup import OPTIONAL_MODULES, load_beam
+hidden = set(OPTIONAL_MODULES) - sys.modules.keys()
 load_beam(embedded=True)
 assert "shardbeam.transforms.convert" in sys.modules, "Beam now needs one of those modules"
-assert not sys.modules.keys() & OPTIONAL_MODULES
+assert "boto3" in hidden and not sys.modules.keys() & hidden
 from shardbeam.cli.main import main
 assert main(["convert", *sys.argv[1:]]) == 0
 assert sys.modules["IPython"] is None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, contents, encoded, failure, make_tree, put
+from helpers import cli, contents, convert_items, encoded, failure, make_tree, put
 from PIL import Image
 
 import shardbeam
@@ -129,6 +129,21 @@ def test_mistakes_in_the_module(done, out, tmp_path, text, message):
     sentence = failure(cli("transform", done[0].store.url, out, "--module-file", module))
     assert message in sentence and "m.py" in sentence
     assert not out.exists() or not contents(out)
+
+
+def test_the_items_own_features_are_inputs(tf, source, out, tmp_path):
+    items = [
+        shardbeam.Item(f"val/cat/{n}.jpg", labels=range(n), features={"w": n, "r": n or None})
+        for n in range(3)
+    ]
+    convert_items(items, source, tmp_path / "dataset", size=8)
+    text = "  return {'w': 2 * inputs['w'], 'r': inputs['r']}"
+    module = put(tmp_path, "m.py", (START + text).encode())
+    assert cli("transform", tmp_path / "dataset", out, "--module-file", module).returncode == 0
+    records = tf.data.TFRecordDataset(list(map(str, out.glob("train/*"))), "GZIP")
+    examples = (tf.train.Example.FromString(r.numpy()).features.feature for r in records)
+    found = sorted([list(e[name].int64_list.value) for name in "wr"] for e in examples)
+    assert found == [[[0], []], [[2], [1]], [[4], [2]]]
 
 
 def test_only_a_transform_is_replaced_and_only_when_asked(done, tmp_path):

@@ -10,8 +10,8 @@ from typing import Any
 from shardbeam.batch import Batch
 from shardbeam.catalog.item import FeatureValue, Item, Label, ListedItem, Scalar
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.names import as_text, canonical
 from shardbeam.io.store import Tree
+from shardbeam.names import as_text, canonical
 
 MISSING = "the file does not exist"
 _LARGEST_FLOAT32 = 3.4028235e38

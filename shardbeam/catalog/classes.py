@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from shardbeam.errors import ShardbeamError, quote_names
-from shardbeam.io.names import canonical
 from shardbeam.io.storage import Options, open_parent
+from shardbeam.names import canonical
 
 _MAX_FILE_BYTES = 64 << 20
 _LEADING_ZEROS = re.compile(r"(?<![0-9])(?<![0-9]\.)0+(?=[0-9])")

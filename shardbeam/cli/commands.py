@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from shardbeam.beam_jobs.options import by_name
 from shardbeam.cli import text
 from shardbeam.cli.parser import given_settings
+from shardbeam.errors import ShardbeamError
 from shardbeam.settings.options import parse_option, parse_settings
 from shardbeam.settings.values import parse_size, parse_splits, whole_number
 from shardbeam.units import plural
@@ -48,10 +49,16 @@ def inspect(arguments: Namespace, beams: list[str]) -> None:
 
 def verify(arguments: Namespace, beams: list[str]) -> None:
     from shardbeam.io.storage import open_store
-    from shardbeam.report.verify import check_dataset
+    from shardbeam.report.verify import DamagedDatasetError, check_dataset
 
     store = open_store(arguments.dataset, by_name(beams))
-    print(f"{store.url} is whole: {plural(check_dataset(store), 'record')} checked.")
+    try:
+        records = check_dataset(store)
+    except DamagedDatasetError as error:
+        problems, _, verdict = str(error).rpartition("\n")
+        print(text.printable(problems), file=sys.stderr)
+        raise ShardbeamError(verdict) from None
+    print(f"{store.url} is whole: {plural(records, 'record')} checked.")
 
 
 def report(arguments: Namespace, beams: list[str]) -> None:

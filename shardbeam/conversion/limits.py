@@ -17,7 +17,7 @@ from shardbeam.dataset.manifest import (
     training_split,
 )
 from shardbeam.errors import ShardbeamError, quote_names
-from shardbeam.io.names import as_text
+from shardbeam.names import as_text
 
 _ALWAYS_ALLOWED = 10
 _REJECTED_SHARE, _REMOVED_SHARE = 0.01, 0.1

@@ -93,7 +93,9 @@ def make_claims(unmatched: Unmatched, held: Sizes, source: Tree, plan: Plan) -> 
     return groups
 
 
-def match_contents(parts: Iterable[Claims | PreviousRows]) -> dict[ShardKey, ContentMatches]:
+def match_contents(
+    _: int, parts: Iterable[Claims | PreviousRows]
+) -> dict[ShardKey, ContentMatches]:
     """Pairs one group's files with previous records, and says which rows have only moved."""
     claims = []
     by_content: dict[str, PreviousRecord] = {}

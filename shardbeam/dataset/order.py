@@ -2,7 +2,7 @@
 
 import xxhash
 
-from shardbeam.io.names import canonical
+from shardbeam.names import canonical
 
 
 def order_key(path: str, seed: int) -> int:

@@ -30,7 +30,7 @@ from shardbeam.decoders.messages import (
 )
 from shardbeam.decoders.records import make_records, measure_file, rewrite_record
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.names import as_text
+from shardbeam.names import as_text
 from shardbeam.pixels import cpu, formats
 from shardbeam.pixels.backends import BACKENDS, backend_name
 

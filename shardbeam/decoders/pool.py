@@ -22,7 +22,7 @@ from shardbeam.decoders.messages import (
 )
 from shardbeam.decoders.process import DecoderProcess, DiedError
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.names import as_text
+from shardbeam.names import as_text
 from shardbeam.pixels.backends import BACKENDS
 from shardbeam.pixels.estimates import estimate_record_bytes
 from shardbeam.settings import Settings

@@ -1,12 +1,13 @@
 """From a picture, or a previous record, to a packed record and its row in the index."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from shardbeam.dataset.examples import Values, parse_example, serialize_example
 from shardbeam.dataset.index import UNLABELLED, Row, content_hash, record_hash
 from shardbeam.dataset.tfrecord import Packed, pack_record, unpack_record
 from shardbeam.decoders.messages import Converted, Entry, Rewrite, StoredEntry
-from shardbeam.io.names import as_text
+from shardbeam.names import as_text
 from shardbeam.pixels.cpu import Picture, or_reason
 from shardbeam.pixels.encode import channel_sums, encode_pixels
 from shardbeam.pixels.encodings import ENCODINGS
@@ -38,6 +39,22 @@ def _pack(entry: Entry, image: bytes, height: int, width: int, settings: Setting
     return pack_record(example, settings.compression, dense)
 
 
+def _record_columns(entry: Entry, record: Packed) -> dict[str, Any]:
+    """The part of a row that is not about the pixels."""
+    return {
+        "path": entry.path,
+        "size": entry.size,
+        "version": entry.version,
+        "label": entry.label,
+        "group": entry.group,
+        "features_hash": entry.features_hash,
+        "record_hash": record_hash(record.data),
+        "length": len(record.data),
+        "plain_length": record.plain_length,
+        "plain_crc32": record.plain_crc32,
+    }
+
+
 def _record(
     entry: Entry, data: bytes, picture: Picture, image: bytes, settings: Settings
 ) -> Converted:
@@ -45,10 +62,7 @@ def _record(
     record = _pack(entry, image, height, width, settings)
     sums, squares = channel_sums(picture.pixels, settings.channels)
     row = Row(
-        path=entry.path,
-        size=entry.size,
-        version=entry.version,
-        label=entry.label,
+        **_record_columns(entry, record),
         content_hash=content_hash(data),
         format=picture.format,
         source_height=picture.source_size[0],
@@ -56,12 +70,6 @@ def _record(
         pixels=height * width,
         sums=sums,
         squares=squares,
-        record_hash=record_hash(record.data),
-        length=len(record.data),
-        plain_length=record.plain_length,
-        plain_crc32=record.plain_crc32,
-        group=entry.group,
-        features_hash=entry.features_hash,
         samples=list(picture.samples) if picture.samples else None,
     )
     return Converted(row, record.data)
@@ -104,16 +112,4 @@ def rewrite_record(stored: StoredEntry, data: bytes | None, work: Rewrite) -> Co
     example = parse_example(unpack_record(data, work.previous.compression))
     image, height, width = (example[names[fact]][0] for fact in ("image", "height", "width"))
     record = _pack(entry, image, height, width, work.settings)
-    row = row._replace(
-        path=entry.path,
-        size=entry.size,
-        version=entry.version,
-        label=entry.label,
-        record_hash=record_hash(record.data),
-        length=len(record.data),
-        plain_length=record.plain_length,
-        plain_crc32=record.plain_crc32,
-        group=entry.group,
-        features_hash=entry.features_hash,
-    )
-    return Converted(row, record.data)
+    return Converted(row._replace(**_record_columns(entry, record)), record.data)

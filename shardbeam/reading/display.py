@@ -8,7 +8,7 @@ import itertools
 from PIL import Image
 
 from shardbeam.errors import ShardbeamError
-from shardbeam.io.names import as_text
+from shardbeam.names import as_text
 from shardbeam.pixels.arrays import stored_as_image
 from shardbeam.reading.shards import Record, ShardReader
 from shardbeam.units import byte_size, plural

@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 
 from shardbeam.errors import plain_os_errors
-from shardbeam.io.names import as_text
 from shardbeam.io.storage import Location, Options, open_parent, open_store
+from shardbeam.names import as_text
 from shardbeam.reading.dataset import Dataset
 from shardbeam.reading.display import data_url
 from shardbeam.report.survey import (

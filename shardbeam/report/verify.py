@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from shardbeam.reading.dataset import Dataset
 
 
+class DamagedDatasetError(ShardbeamError):
+    """Its message is a line for each problem, and then one that sums them up."""
+
+
 def check_dataset(store: Store) -> int:
     manifest, problems = find_problems(store)
     if problems:
         listed = "".join(f"{problem}\n" for problem in problems)
-        raise ShardbeamError(
+        raise DamagedDatasetError(
             f"{listed}{store.url} has {plural(len(problems), 'problem')}; repeating the conversion"
             " repairs missing and damaged files."
         )

@@ -11,9 +11,20 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from shardbeam.errors import UsageError
-from shardbeam.settings import values
 from shardbeam.settings.schemas import SCHEMAS
-from shardbeam.settings.values import Size, whole_number
+from shardbeam.settings.values import (
+    Size,
+    byte_count,
+    file_or_names,
+    fractions,
+    parse_size,
+    patterns,
+    printable_name,
+    sample_range,
+    share,
+    switch,
+    whole_number,
+)
 
 MAX_SHARDS = 99_999
 
@@ -71,7 +82,7 @@ class Settings:
     """How to convert. Each value may also be given as the command line's text."""
 
     # fmt: off
-    size: Size = _setting(224, values.parse_size, _SIZE, "N|HxW", "output size", Scope.PIXELS)
+    size: Size = _setting(224, parse_size, _SIZE, "N|HxW", "output size", Scope.PIXELS)
     mode: str = _choice(
         ["crop", "fit", "stretch", "keep"],
         "crop: scale to cover, then centre-crop; fit: scale to fit inside, then centre-crop or"
@@ -79,7 +90,7 @@ class Settings:
         Scope.PIXELS,
     )
     resize: Size = _setting(
-        None, values.parse_size, _SIZE, "N|HxW",
+        None, parse_size, _SIZE, "N|HxW",
         "what crop covers, or fit fits, before the final crop (default: the size)", Scope.PIXELS,
     )
     filter: str = _choice(
@@ -91,7 +102,7 @@ class Settings:
         "convert embedded colour profiles to sRGB, or keep the file's numbers", Scope.PIXELS,
     )
     range: tuple[float, float] | str | None = _setting(
-        None, values.sample_range, "tuple[float, float] | str", "LOW,HIGH|auto",
+        None, sample_range, "tuple[float, float] | str", "LOW,HIGH|auto",
         "the sample values that become black and white, in pictures of more than 8 bits; auto"
         " measures them once (default: the sample type's whole range)", Scope.PIXELS,
     )
@@ -109,23 +120,23 @@ class Settings:
     )
     schema: str = _choice(list(SCHEMAS), "the names of the features", Scope.RECORDS)
     image_key: str = _setting(
-        None, values.printable_name, "str", "NAME",
+        None, printable_name, "str", "NAME",
         "the image feature's name (default: the schema's)", Scope.RECORDS,
     )
     split: dict[str, float] | None = _setting(
-        None, values.fractions, "Mapping[str, float] | str", "train=0.8,val=0.2",
+        None, fractions, "Mapping[str, float] | str", "train=0.8,val=0.2",
         "shares, for a source without split folders (default: all is train)", Scope.RECORDS,
     )
     seed: int = _setting(
         0, whole_number(0, 2**63 - 1), "int", "N", "decides order and --split", Scope.RECORDS
     )
     pattern: tuple[str, ...] | None = _setting(
-        None, values.patterns, "str | Sequence[str]", "PATTERN",
+        None, patterns, "str | Sequence[str]", "PATTERN",
         "where split, label and group stand in a path, as in '{label}/{split}/**'; if repeated,"
         " the first that matches counts (default: detected)", Scope.DATASET,
     )
     classes: str | tuple[str, ...] | None = _setting(
-        None, values.file_or_names, "Location | Sequence[str]", "FILE",
+        None, file_or_names, "Location | Sequence[str]", "FILE",
         "pins class names to ids: one name a line, in order", Scope.RUN,
     )
     num_shards: int | None = _setting(
@@ -133,16 +144,16 @@ class Settings:
         "shards in each split (default: by --shard-size)", Scope.DATASET,
     )
     shard_size: int | None = _setting(
-        None, values.byte_count, "int | str", "SIZE",
+        None, byte_count, "int | str", "SIZE",
         "estimated size of a shard (default: 100MB)", Scope.DATASET,
     )
     max_rejected: float | None = _setting(
-        None, values.share, "float | str", "SHARE",
+        None, share, "float | str", "SHARE",
         "share of unreadable images past which nothing is published (default: 0.01, or 10 files"
         " if that is more, and never a whole class or split)", Scope.RUN,
     )
     max_removed: float | None = _setting(
-        None, values.share, "float | str", "SHARE",
+        None, share, "float | str", "SHARE",
         "the same for images gone since the last run (default: 0.1, or 10 files if that is more,"
         " and never a whole class or split)", Scope.RUN,
     )
@@ -161,11 +172,11 @@ class Settings:
         Scope.RUN,
     )
     overwrite: bool = _setting(
-        False, values.switch, "bool", "",
+        False, switch, "bool", "",
         "replace a dataset made with other settings; those not given are the defaults", Scope.RUN,
     )
     rebuild: bool = _setting(
-        False, values.switch, "bool", "",
+        False, switch, "bool", "",
         "decode every image again, keeping class ids and splits", Scope.RUN,
     )
     # fmt: on

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shardbeam.io.names import canonical
+from shardbeam.names import canonical
 
 _FIELD = re.compile(r"\{\w*(?::\w+)?\}")
 _TOKEN = re.compile(_FIELD.pattern + r"|\*+|\?|\[!?+\]?+[^\]]*\]|.", re.DOTALL)

@@ -14,8 +14,6 @@ from shardbeam.errors import ShardbeamError
 from shardbeam.io.storage import Location, Options, open_parent
 
 _FAILED_OP = re.compile(r"(.*)\n\t \[\[(?:\{\{node )?([\w/.-]+)")
-_lines_of_ops: dict[str, int] = {}
-"""Noted while tracing, since a SavedModel forgets where its operations came from."""
 
 
 class StatsType(enum.Enum):
@@ -29,6 +27,8 @@ class StatsType(enum.Enum):
 class UserModule:
     path: str
     source: bytes
+    lines_of_ops: dict[str, int] = dataclasses.field(default_factory=dict, compare=False)
+    """Noted while tracing, since a SavedModel forgets where its operations came from."""
 
     def explain(self, error: BaseException) -> ShardbeamError | None:
         """The error with the user's own line, if their code raised it or built the op that did."""
@@ -39,7 +39,8 @@ class UserModule:
             lines, said = [error.lineno], error.msg
         elif failed_op := _FAILED_OP.search(str(error)):
             said, node = failed_op.groups()
-            lines = [n for name, n in _lines_of_ops.items() if f"{node}/".startswith(f"{name}/")]
+            ops = self.lines_of_ops.items()
+            lines = [line for name, line in ops if f"{node}/".startswith(f"{name}/")]
         elif not lines:
             return None
         where = self.path
@@ -66,7 +67,7 @@ class UserModule:
             raise ShardbeamError(f"preprocessing_fn in {self.path} must return a dict of tensors.")
         for op in next(iter(inputs.values())).graph.get_operations():
             for frame in (frame for frame in op.traceback if frame.filename == self.path):
-                _lines_of_ops[op.name] = frame.lineno
+                self.lines_of_ops[op.name] = frame.lineno
         return outputs
 
     def update_stats_options(self, kind: StatsType, options: Any) -> Any:

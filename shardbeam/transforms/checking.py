@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
@@ -13,7 +12,7 @@ from shardbeam.catalog.item import ItemBatch, ListedItem
 from shardbeam.dataset.order import order_key
 from shardbeam.errors import UsageError
 from shardbeam.io.store import Tree
-from shardbeam.transforms.common import map_, open_group, shuffle, to_groups
+from shardbeam.transforms.common import by_group, map_, shuffle, to_groups
 
 _BATCH_ITEMS = 10_000
 _GROUPS = 256
@@ -32,8 +31,8 @@ def _one_empty_group(_: bytes) -> dict[int, Batch[ListedItem]]:
     return {0: Batch()}
 
 
-def _batch(shuffled: tuple[bytes, Iterable[bytes]]) -> ItemBatch:
-    items = Batch(item for part in open_group(shuffled).parts for item in part)
+def _batch(_: int, parts: list[Batch[ListedItem]]) -> ItemBatch:
+    items = Batch(item for part in parts for item in part)
     refuse_repeats(items)
     return ItemBatch(items, layout=None, passed_over={})
 
@@ -55,4 +54,4 @@ class CheckItems(beam.PTransform):
             | "Check" >> to_groups(_check, self.source)
         )
         empty = items.pipeline | beam.Impulse() | "Empty" >> to_groups(_one_empty_group)
-        return shuffle("ByPath", checked, empty) | "RefuseRepeats" >> map_(_batch)
+        return shuffle("ByPath", checked, empty) | "RefuseRepeats" >> map_(by_group(_batch))

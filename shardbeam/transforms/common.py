@@ -4,10 +4,9 @@ The steps' functions have annotations for people and for mypy. These wrappers hi
 Beam, which would take our named tuples for schema rows.
 """
 
-import dataclasses
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
@@ -16,6 +15,7 @@ from shardbeam.io.storage import Options
 from shardbeam.metrics import NAMESPACE
 from shardbeam.settings.runners import Placement
 
+_T = TypeVar("_T")
 _SHUFFLED = tuple[bytes, bytes]
 """Every runner knows this coder, and Flink and Spark need one coder on all sides of a Flatten."""
 
@@ -57,33 +57,32 @@ def map_(function: Callable[..., Any], *arguments: Any) -> beam.ParDo:
 
 def to_groups(function: Callable[..., Mapping[Any, Any]], *arguments: Any) -> beam.ParDo:
     """Readies each value that `function` returns for `shuffle`, under its key."""
-    return flat_map(lambda *given: grouped(function(*given)), *arguments).with_output_types(
+    return flat_map(lambda *given: _pack_groups(function(*given)), *arguments).with_output_types(
         _SHUFFLED
     )
 
 
-def grouped(parts: Mapping[Any, Any]) -> Iterator[tuple[bytes, bytes]]:
+def _pack_groups(parts: Mapping[Any, Any]) -> Iterator[tuple[bytes, bytes]]:
     for key, part in parts.items():
         yield ascii(key).encode(), pickle.dumps((key, part))
 
 
 def shuffle(label: str, *inputs: beam.PCollection) -> beam.PCollection:
-    """Brings together what `to_groups` gave under one key. `open_group` reads the result."""
+    """Brings together what `to_groups` gave under one key. `by_group` reads the result."""
     together = inputs[0]
     if len(inputs) > 1:
         together = inputs | f"{label}Inputs" >> beam.Flatten().with_output_types(_SHUFFLED)
     return together | label >> beam.GroupByKey()
 
 
-@dataclasses.dataclass
-class Group:
-    key: Any
-    parts: list[Any]
+def by_group(function: Callable[..., _T]) -> Callable[..., _T]:
+    """Makes a step for `shuffle`'s output of a function that takes a key and its parts."""
 
+    def call(shuffled: tuple[bytes, Iterable[bytes]], *arguments: Any) -> _T:
+        pairs = [pickle.loads(data) for data in shuffled[1]]
+        return function(pairs[0][0], [part for _, part in pairs], *arguments)
 
-def open_group(shuffled: tuple[bytes, Iterable[bytes]]) -> Group:
-    pairs = [pickle.loads(data) for data in shuffled[1]]
-    return Group(pairs[0][0], [part for _, part in pairs])
+    return call
 
 
 def aside(value: Any) -> TaggedOutput:

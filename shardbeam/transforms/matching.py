@@ -1,7 +1,7 @@
 """Looks for the files that their paths did not match, by content."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -15,15 +15,14 @@ from shardbeam.conversion.matching import (
     match_contents,
     wanted_sizes,
 )
-from shardbeam.conversion.plan import Plan, ShardKey
-from shardbeam.conversion.reuse import ContentMatches
+from shardbeam.conversion.plan import Plan
 from shardbeam.conversion.sharding import PreviousShard, previous_shards, read_previous
 from shardbeam.transforms.common import (
     aside,
+    by_group,
     flat_map,
     map_,
     merge,
-    open_group,
     shuffle,
     spread,
     to_groups,
@@ -37,14 +36,11 @@ def _shards_to_search(plan: Plan, wanted: Sizes) -> Iterator[PreviousShard]:
 
 
 def _search(shard: PreviousShard, plan: Plan, wanted: Sizes) -> Iterator[Any]:
+    """Gives the candidate rows by group, and aside their `Sizes`."""
     if previous := read_previous(shard, plan):
         candidates, sizes = find_candidates(previous, wanted, plan)
         yield candidates
         yield aside(sizes)
-
-
-def _match(shuffled: tuple[bytes, Iterable[bytes]]) -> dict[ShardKey, ContentMatches]:
-    return match_contents(open_group(shuffled).parts)
 
 
 @dataclasses.dataclass(eq=False)
@@ -69,4 +65,4 @@ class MatchContents(beam.PTransform):
             "ByContent",
             candidates | "Key" >> to_groups(dict),
             unmatched | "Hash" >> to_groups(make_claims, held, self.job.source.store, plan),
-        ) | "Match" >> to_groups(_match)
+        ) | "Match" >> to_groups(by_group(match_contents))

@@ -13,7 +13,13 @@ from shardbeam.conversion.job import Job
 from shardbeam.conversion.limits import Approval, approve
 from shardbeam.conversion.plan import Plan, ShardKey, make_plan
 from shardbeam.conversion.progress import Progress
-from shardbeam.conversion.reuse import Changes, Comparison, compare_shard, settle_shard
+from shardbeam.conversion.reuse import (
+    Changes,
+    Comparison,
+    ContentMatches,
+    compare_shard,
+    settle_shard,
+)
 from shardbeam.conversion.sharding import (
     PreviousShard,
     assign_previous_rows,
@@ -23,11 +29,11 @@ from shardbeam.conversion.sharding import (
 from shardbeam.decoders.messages import Entry
 from shardbeam.transforms.common import (
     aside,
+    by_group,
     count,
     flat_map,
     map_,
     merge,
-    open_group,
     shuffle,
     spread,
     to_groups,
@@ -52,15 +58,12 @@ def _shards_to_compare_with(plan: Plan) -> Iterable[PreviousShard]:
     return previous_shards(plan, 0) if plan.baseline.datasets else []
 
 
-def _compare(shuffled: tuple[bytes, Iterable[bytes]], job: Job, plan: Plan) -> Comparison:
-    group = open_group(shuffled)
-    return compare_shard(group.key, group.parts, job, plan)
-
-
-def _settle(shuffled: tuple[bytes, Iterable[bytes]], job: Job, plan: Plan) -> Iterator[Any]:
-    parts = open_group(shuffled).parts
+def _settle(
+    _: ShardKey, parts: list[Comparison | ContentMatches], job: Job, plan: Plan
+) -> Iterator[Any]:
+    """Gives the `ShardTask` or `BuiltShard`, and aside its `Changes`."""
     (comparison,) = (part for part in parts if isinstance(part, Comparison))
-    matches = (part for part in parts if part is not comparison)
+    matches = (part for part in parts if isinstance(part, ContentMatches))
     shard, changes = settle_shard(comparison, matches, job, plan)
     yield shard
     yield aside(changes)
@@ -98,13 +101,13 @@ class PlanShards(beam.PTransform):
             items | "AssignItems" >> to_groups(assign_shards, plan),
             spread(previous, "SpreadPrevious", job.placement)
             | "AssignPrevious" >> to_groups(assign_previous_rows, plan),
-        ) | "ComparePaths" >> map_(_compare, job, plan)
+        ) | "ComparePaths" >> map_(by_group(compare_shard), job, plan)
         matched = shuffle(
             "ByShardAgain",
             comparisons | "Key" >> to_groups(lambda compared: {compared.shard.key: compared}),
             comparisons | MatchContents(job, plans),
         )
-        shards, changes = two_outputs(matched, "Settle", flat_map(_settle, job, plan))
+        shards, changes = two_outputs(matched, "Settle", flat_map(by_group(_settle), job, plan))
         approval = (
             changes
             | "MergeChanges" >> merge(Changes)

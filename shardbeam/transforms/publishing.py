@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -20,11 +20,11 @@ from shardbeam.dataset.files import offsets_name
 from shardbeam.metrics import DUPLICATES
 from shardbeam.transforms.common import (
     aside,
+    by_group,
     count,
     flat_map,
     map_,
     merge,
-    open_group,
     shuffle,
     to_groups,
     two_outputs,
@@ -46,8 +46,8 @@ def _review(built: BuiltShard, job: Job, approval: Approval) -> Iterator[Any]:
     yield Tally(built)
 
 
-def _count_duplicates(shuffled: tuple[bytes, Iterable[bytes]]) -> None:
-    found = find_duplicates(one for part in open_group(shuffled).parts for one in part)
+def _count_duplicates(_: int, parts: list[Batch[Occurrence]]) -> None:
+    found = find_duplicates(one for part in parts for one in part)
     count({kind: len(hashes) for kind, hashes in found._asdict().items()}, DUPLICATES)
 
 
@@ -68,7 +68,7 @@ class PublishDataset(beam.PTransform):
         approval = AsSingleton(self.approval)
         tallies, contents = two_outputs(shards, "Review", flat_map(_review, self.job, approval))
         by_content = shuffle("ByContent", contents | "Key" >> to_groups(dict))
-        _ = by_content | "CountDuplicates" >> map_(_count_duplicates)
+        _ = by_content | "CountDuplicates" >> map_(by_group(_count_duplicates))
         return (
             tallies
             | "MergeTallies" >> merge(Tally)

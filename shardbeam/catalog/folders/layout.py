@@ -9,7 +9,7 @@ from shardbeam.catalog.folders.alternatives import CLASSES, inside, leave_out, o
 from shardbeam.catalog.folders.readings import Reading, Verdict
 from shardbeam.catalog.folders.tree import Folder, overlay
 from shardbeam.errors import quote_names
-from shardbeam.io.names import canonical
+from shardbeam.names import canonical
 
 _VARIANTS_SHOWN = 4
 _MOST_LEFT_OUT = 4

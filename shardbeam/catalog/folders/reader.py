@@ -121,15 +121,17 @@ def _given_layout(
 
 def _earlier_layout(survey: Survey, earlier: Earlier) -> Layout:
     layout, paths = earlier.layout, survey.paths
-    misfit = find_misfit(earlier, paths) if layout.detected else None
-    if not (misfit or layout.certain):
+    if not layout.detected:
         return layout
     afresh = detect_layout(build_tree(survey.folders))
-    misfit = misfit or afresh.doubt
-    if not misfit and (patterns := afresh.readings[0].patterns) != layout.patterns:
-        misfit = f"it now reads as {stops.printable(', '.join(patterns))}"
+    misfit = find_misfit(earlier, paths)
+    change = afresh.doubt
+    if not change and (patterns := afresh.readings[0].patterns) != layout.patterns:
+        change = f"it now reads as {stops.printable(', '.join(patterns))}"
+    if layout.certain:
+        misfit = misfit or change
     if not misfit:
-        return layout
+        return layout._replace(certain=not change)
     lines = [
         f"The source no longer fits the dataset's layout, {stops.printable(str(layout))}: {misfit}."
     ]

@@ -11,7 +11,7 @@ from shardbeam.catalog.folders.names import find_masks, is_generic, is_only_a_sp
 from shardbeam.catalog.folders.readings import Paths, compile_patterns
 from shardbeam.catalog.item import Layout
 from shardbeam.errors import quote_names
-from shardbeam.io.names import canonical
+from shardbeam.names import canonical
 
 
 class Earlier(NamedTuple):
