@@ -27,7 +27,7 @@ from PIL import Image
 from shardbeam import Settings
 from shardbeam.pixels import cpu, decode, simd_resize
 from shardbeam.pixels.arrays import stored_as_image, to_image, to_pixels, to_stored
-from shardbeam.pixels.encode import encode_pixels
+from shardbeam.pixels.encode import channel_sums, encode_pixels
 from shardbeam.pixels.resample import resize_with_pillow
 
 WHOLE_MS = {"web": 2.4, "web as PNG": 3.1, "web to PNG": 3.4, "web on S3": 3.8, "digit": 0.25}
@@ -95,7 +95,15 @@ def compare_all(work, files, settings):
     hashed = [data + record for data, record in zip(files, records, strict=True)]
     compare("xxhash", work, hashed, xxhash.xxh3_128_digest, hashlib.sha256)
     compare("google-crc32c", work, records[:5], google_crc32c.value, python_crc32c)
+    compare("numkong", work, pictures, lambda pixels: channel_sums(pixels, 3), numpy_sums)
     return pictures
+
+
+def numpy_sums(pixels):
+    """The quickest exact way found, for up to 256 rows."""
+    rows = pixels.reshape(len(pixels), -1).astype(np.uint16)
+    columns = np.stack([rows.sum(0, np.uint16), np.square(rows, out=rows).sum(0, np.uint32)])
+    return columns.reshape(2, *pixels.shape[1:]).sum(1, np.int64).tolist()
 
 
 def python_crc32c(data):

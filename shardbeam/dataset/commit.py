@@ -241,9 +241,12 @@ def commit(
     lease = Lease(run=run, expires=0, files=sorted(state.owned_files | files), next=manifest)
     holder = _LeaseHolder(store, kind, lease, state.raw)
     found = _list(store, watched)
-    arriving = {artifact.name for artifact in _to_move(store, artifacts, found)}
+    staged = _to_move(store, artifacts, found)
+    arriving = {artifact.name for artifact in staged}
     for name in arriving | (stale & found.keys()):  # While the old version is still whole.
         store.check_replaceable(name)
+    for artifact in staged:
+        store.flush(str(artifact.staged))
     if arriving or leftovers(found) or stale or state.lease:
         holder.renew()
         found = _list(store, watched)

@@ -187,14 +187,15 @@ class LocalStore(Store):
         try:
             with path.open("wb", buffering=1 << 20) as file:
                 yield file
-                file.flush()
-                if hasattr(os, "posix_fadvise"):  # Starts the write-back that `move` waits for.
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         except BaseException as error:
             path.unlink(missing_ok=True)
             if isinstance(error, OSError) and error.errno and not error.filename:
                 error.filename = str(path)
             raise
+
+    def flush(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):  # `move` reports that.
+            _sync(self._path(name))
 
     def move(self, name: str, to: str) -> None:
         os.makedirs(os.path.dirname(self._path(to)), exist_ok=True)

@@ -113,6 +113,10 @@ class Store(Tree):
     def check_writable(self, name: str) -> None:
         """Raises now if files such as `name` could not be written later. Leaves nothing."""
 
+    def flush(self, name: str) -> None:
+        """Waits until the file is stored for good, so that `move` need not."""
+        return
+
     def check_replaceable(self, name: str) -> None:
         """Raises now if the file could not be put in place, replaced or deleted."""
         return

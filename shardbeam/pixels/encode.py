@@ -1,13 +1,13 @@
 """Stored pixels: their bytes and their statistics."""
 
-import numpy as np
+import numkong
 
 from shardbeam.pixels.arrays import Pixels, Stored
 from shardbeam.pixels.encodings import ENCODINGS
 from shardbeam.settings import Settings
 from shardbeam.settings.values import Size
 
-_SUMMED_ROWS = 256  # The sum of a column fits 16 bits, and that of its squares 32.
+_SUMMED_PIXELS = 2**15  # Their squares fit the 32 bits in which some SIMD kernels add.
 
 
 def encode_pixels(pixels: Pixels, settings: Settings) -> bytes:
@@ -21,12 +21,12 @@ def decode_stored(data: bytes, size: Size, settings: Settings) -> Stored:
 
 def channel_sums(pixels: Pixels, channels: int) -> tuple[list[int], list[int]]:
     """Each channel's exact sum, and sum of squares."""
-    height, width, depth = pixels.shape
-    columns = np.zeros((2, width * depth), np.int64)
-    for top in range(0, height, _SUMMED_ROWS):
-        rows = pixels[top : top + _SUMMED_ROWS].reshape(-1, width * depth).astype(np.uint16)
-        columns[0] += rows.sum(0, np.uint16)
-        columns[1] += np.square(rows, out=rows).sum(0, np.uint32)
-    sums, squares = columns.reshape(2, width, depth).sum(1)[:, :3].tolist()
+    flat = pixels.reshape(-1, pixels.shape[2])[:, :3]
+    sums, squares = [0] * flat.shape[1], [0] * flat.shape[1]
+    for start in range(0, len(flat), _SUMMED_PIXELS):
+        for number, band in enumerate(flat[start : start + _SUMMED_PIXELS].T):
+            total, square = numkong.moments(band)
+            sums[number] += total
+            squares[number] += square
     copies = channels // len(sums)
     return sums * copies, squares * copies

@@ -15,7 +15,7 @@ for pair in 3.11:lowest-direct 3.12:highest 3.13:highest; do
     "$UV" pip uninstall --quiet --python "$prefix/venv" cykooz.resizer
   fi
   "$prefix/venv/bin/python" -m pytest -q -o addopts=-ra \
-    tests/test_{cli,convert,format_versions,reruns,shortcuts,verify}.py \
+    tests/test_{cli,convert,folders,format_versions,reruns,shortcuts,verify}.py \
     tests/test_{background,formats,geometry,jpeg,jpeg2000,libraries,machine_faults,ranges,tiff}.py \
     tests/integration/test_object_stores.py -k "not (forked or other_commands or many_keys)"
 done
