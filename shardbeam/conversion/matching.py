@@ -121,7 +121,8 @@ def match_contents(
                 arrivals[digest] += arrived
     # Each arrival stands for one departure, so deleting one of two copies still counts.
     departures = [(row.path, row.content_hash, c.key) for c in claims for row in c.rows]
-    for path, digest, key in sorted(departures):
+    departures.sort(key=lambda departure: departure[0])
+    for path, digest, key in departures:
         if arrivals[digest]:
             arrivals[digest] -= 1
             matches[key].moved.add(path)

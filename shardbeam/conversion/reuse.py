@@ -132,6 +132,8 @@ def compare_shard(
         return Comparison(published, changes, unmatched)
     if plan.baseline.datasets:
         _match_paths(inputs, changes, unmatched, job, plan)
+        if not changes.counts["reused"]:  # Then building the shard need not parse them again.
+            inputs = inputs._replace(previous=[])
     else:
         changes.counts["added"] = len(entries)
         changes.counts["bytes_to_write"] = len(entries) * plan.splits[key.split].record_bytes
