@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
-from helpers import contents, convert_items, labels, make_tree, put, rejected
+from helpers import contents, convert_items, labels, make_tree, posix, put, rejected
 
 import shardbeam
 from shardbeam import Item, ShardbeamError, UsageError
@@ -142,6 +142,13 @@ def test_paths_as_people_write_them(flat, out):
         **{f"a/{n}.jpg": ("train", n, str(n)) for n in range(4)},
         ".x/y": ("train", 4, "4"),
     }
+
+
+@posix
+def test_absolute_paths_through_a_link_to_the_source(flat, out, tmp_path):
+    (link := tmp_path / "link").symlink_to(flat)
+    convert_items([Item(link / "a/0.jpg"), Item(f"file://{link}/a/1.jpg")], link, out, size=8)
+    assert set(labels(out)) == {"a/0.jpg", "a/1.jpg"}
 
 
 def test_an_item_that_cannot_be_a_record_is_a_reject(flat, out):

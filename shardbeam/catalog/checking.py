@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import pathlib
 import posixpath
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
@@ -17,12 +18,24 @@ MISSING = "the file does not exist"
 _LARGEST_FLOAT32 = 3.4028235e38
 
 
+def _with_real_source(path: str, source: str) -> str:
+    """A path may reach the source through a link, which the source's own path has resolved."""
+    if not path.startswith(source + os.sep):
+        for parent in reversed(pathlib.Path(path).parents):
+            if os.path.realpath(parent) == source:
+                return os.path.join(source, os.path.relpath(path, parent))
+    return path
+
+
 def _path(given: Any, source: Tree) -> str:
     if not isinstance(given, str | os.PathLike) or not isinstance(path := os.fspath(given), str):
         raise ValueError("its path is not text")
+    is_local = "://" not in source.url
+    if is_local and (os.path.isabs(path) or path.startswith("file://")):
+        path = _with_real_source(path.removeprefix("file://"), source.url)
     root = source.url.replace(os.sep, "/").rstrip("/") + "/"
     path = path.replace(os.sep, "/").removeprefix(root)
-    if "://" not in source.url and "://" not in path:  # In a bucket, `a//b` is a key of its own.
+    if is_local and "://" not in path:  # In a bucket, `a//b` is a key of its own.
         path = posixpath.normpath(path)
     path = path.removeprefix("./")
     if path in ("", ".") or "\0" in path:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from shardbeam.conversion.job import Job
-from shardbeam.conversion.plan import Plan
+from shardbeam.conversion.plan import Plan, ShardKey
 from shardbeam.conversion.reuse import Changes
 from shardbeam.dataset import files
 from shardbeam.dataset.commit import stage_text
@@ -158,5 +158,5 @@ def approve(changes: Changes, job: Job, plan: Plan, dry_run: bool) -> Approval:
     check_rejected(job, plan, changes.rejects, dry_run=dry_run)
     if changes.counts["shards_to_write"] and not dry_run:
         for split in plan.splits:
-            job.output.check_replaceable(f"{split}/{files.MANIFEST}")
+            job.output.check_replaceable(plan.shard_name(ShardKey(split, 0)))
     return Approval(plan, {**changes.counts, "images_found": plan.found, "removed": removed})

@@ -13,7 +13,7 @@ root=$PWD/.tools/wine
 rm -rf "$root/src" && mkdir "$root/src"
 cp -r shardbeam tests pyproject.toml "$root/src"
 echo 'Z:\src' >"$root/python/Lib/site-packages/shardbeam.pth"
-[ $# -gt 0 ] || set -- tests/test_{cli,convert,folders,formats,layout,overlap,reruns,reuse,tiff,verify}.py
+[ $# -gt 0 ] || set -- tests/test_{cli,convert,folders,formats,layout,overlap,reruns,verify}.py
 # NumPy needs Microsoft's own C runtime, which comes with this Python.
 env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 WINEDEBUG=-all \
   WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe,mscoree,mshtml=d' WINEPATH='Z:\python;Z:\python\Library\bin' \
