@@ -2,7 +2,9 @@
 
 import contextlib
 import datetime
+import functools
 import os
+import random
 import re
 from typing import Any
 
@@ -60,10 +62,17 @@ def _is_anonymous(options: _Options) -> bool:
     return "no_auth" in dict(options) and _session(options).get_credentials() is None
 
 
+def _wait_if_throttled(most: int, *, response: Any, attempts: int, **_: Any) -> float | None:
+    """Seconds until a retry. boto3 knows Amazon's ways of throttling, but not a plain 429."""
+    if response and response[0].status_code == 429 and attempts < most:
+        return random.uniform(0, 2 ** (attempts - 1))
+    return None
+
+
 @once_per_process
 def _client(options: _Options, attempts: int = 1) -> Any:
     verify = _setting(options, "verify")
-    return _session(options).client(
+    client = _session(options).client(
         "s3",
         endpoint_url=_setting(options, "endpoint_url"),
         api_version=_setting(options, "api_version"),
@@ -76,6 +85,8 @@ def _client(options: _Options, attempts: int = 1) -> Any:
             retries={"mode": "standard", "total_max_attempts": attempts},
         ),
     )
+    client.meta.events.register("needs-retry.s3", functools.partial(_wait_if_throttled, attempts))
+    return client
 
 
 @once_per_process

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 
+import pytest
 from helpers import (
     COMMAND,
     cli,
@@ -97,6 +98,15 @@ def test_throttling_errors_and_cut_connections_are_retried(bucket, source, out):
     shardbeam.convert(url, f"{bucket.url}/out")
     assert len(met) > 15
     assert bucket.contents("out") == contents(out)
+
+
+@pytest.mark.parametrize("step", range(3))
+def test_a_plain_429_at_any_step_of_an_upload_is_retried(s3_bucket, step):
+    requests = itertools.count()
+    s3_bucket.proxy.fault = lambda *_: 429 if next(requests) == step else None
+    with open_store(f"{s3_bucket.url}/out").create("shard") as file:
+        file.write(b"records")
+    assert next(requests) == 4 and s3_bucket.contents("out") == {"shard": b"records"}
 
 
 def test_a_lost_reply_at_the_end_of_an_upload(bucket):
