@@ -21,7 +21,7 @@ test: $(VENV)/.dev
 	$(BIN)/python -m pytest
 
 # Needs micromamba and Go, to install the servers.
-test-integration: $(VENV)/.dev $(MINIO) $(GCS) $(PRISM)
+test-integration: $(VENV)/.dev $(MINIO) $(GCS) $(PRISM) $(UV)
 	$(BIN)/python -m pytest -o addopts=-ra tests/integration
 
 test-versions: $(UV) $(MINIO) $(GCS)
